@@ -1,0 +1,73 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math"
+
+	"sallyport/internal/store"
+)
+
+// Filter selects records. Fields left at zero select everything.
+type Filter struct {
+	CompanyID string
+	RunID     string
+	Outcome   Outcome
+}
+
+func (f Filter) where(args *store.Args) string {
+	where := ""
+	if f.CompanyID != "" {
+		where += ` AND company_id = ` + args.Add(f.CompanyID)
+	}
+	if f.RunID != "" {
+		where += ` AND run_id <> '' AND run_id = ` + args.Add(f.RunID)
+	}
+	if f.Outcome != "" {
+		where += ` AND outcome = ` + args.Add(f.Outcome)
+	}
+	return where
+}
+
+// List returns up to limit records, newest first, from before a sequence number
+// or, for 0, from the end.
+func List(ctx context.Context, q store.Querier, f Filter, before int64, limit int) ([]Record, error) {
+	if before == 0 {
+		before = math.MaxInt64
+	}
+	return page(ctx, q, f, `seq < $1`, `seq DESC`, before, limit)
+}
+
+// Each yields every selected record, oldest first, in constant memory.
+func Each(ctx context.Context, q store.Querier, f Filter) iter.Seq2[Record, error] {
+	const size = 1000
+	return func(yield func(Record, error) bool) {
+		for after := int64(math.MinInt64); ; {
+			records, err := page(ctx, q, f, `seq > $1`, `seq`, after, size)
+			if err != nil {
+				yield(Record{}, err)
+				return
+			}
+			for _, r := range records {
+				if !yield(r, nil) {
+					return
+				}
+				after = r.Seq
+			}
+			if len(records) < size {
+				return
+			}
+		}
+	}
+}
+
+func page(ctx context.Context, q store.Querier, f Filter, bound, order string, seq int64, limit int) ([]Record, error) {
+	args := store.Args{seq}
+	query := `SELECT ` + columns + ` FROM audit_log WHERE ` + bound + f.where(&args) + ` ORDER BY ` + order + ` LIMIT ` + args.Add(limit)
+	records, err := store.All(ctx, q, recordColumns, query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("reading the audit log: %w", err)
+	}
+	return records, nil
+}

@@ -1,0 +1,124 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	lockPoll    = 20 * time.Millisecond
+	lockTimeout = 10 * time.Second
+)
+
+// Lock waits until nobody else, here or in a replica, holds key. Unlike Write,
+// it may be held across network calls. It ends with its holder's process, so
+// there is no lease to wait out after a crash.
+//
+// A replica that loses its connection loses its locks without knowing. Use
+// them to order work and to avoid repeating it, and let a Write decide anything
+// that must happen only once.
+func (db *DB) Lock(ctx context.Context, key string) (unlock func(), err error) {
+	release, err := db.locks.local(ctx, key)
+	if err != nil || db.engine == SQLite {
+		return release, err
+	}
+	for {
+		got, err := db.locks.shared(ctx, `SELECT pg_try_advisory_lock(hashtextextended($1, 0))`, key)
+		if err != nil {
+			release()
+			return nil, fmt.Errorf("locking %s: %w", key, err)
+		}
+		if got {
+			return func() {
+				// A failure drops the connection, and the lock with it.
+				_, _ = db.locks.shared(ctx, `SELECT pg_advisory_unlock(hashtextextended($1, 0))`, key)
+				release()
+			}, nil
+		}
+		select {
+		case <-time.After(lockPoll):
+		case <-ctx.Done():
+			release()
+			return nil, fmt.Errorf("locking %s: %w", key, ctx.Err())
+		}
+	}
+}
+
+// locks has a mutex for each key in use. On PostgreSQL, one connection holds
+// the advisory locks of the whole process.
+type locks struct {
+	mu   sync.Mutex
+	keys map[string]*keyLock
+
+	pool    *sql.DB
+	connMu  sync.Mutex
+	session *sql.Conn
+}
+
+type keyLock struct {
+	held  chan struct{}
+	users int
+}
+
+func newLocks(db *DB) *locks { return &locks{keys: map[string]*keyLock{}, pool: db.writer} }
+
+func (l *locks) local(ctx context.Context, key string) (release func(), err error) {
+	l.mu.Lock()
+	k := l.keys[key]
+	if k == nil {
+		k = &keyLock{held: make(chan struct{}, 1)}
+		l.keys[key] = k
+	}
+	k.users++
+	l.mu.Unlock()
+
+	leave := func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if k.users--; k.users == 0 {
+			delete(l.keys, key)
+		}
+	}
+	select {
+	case k.held <- struct{}{}:
+		return func() { <-k.held; leave() }, nil
+	case <-ctx.Done():
+		leave()
+		return nil, fmt.Errorf("locking %s: %w", key, ctx.Err())
+	}
+}
+
+func (l *locks) shared(ctx context.Context, query, key string) (ok bool, err error) {
+	l.connMu.Lock()
+	defer l.connMu.Unlock()
+	// Cancelling a query would close the connection under everyone else's locks.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lockTimeout)
+	defer cancel()
+	if l.session == nil {
+		if l.session, err = l.pool.Conn(ctx); err != nil {
+			return false, err
+		}
+	}
+	if err = l.session.QueryRowContext(ctx, query, key).Scan(&ok); err != nil {
+		l.drop()
+	}
+	return ok, err
+}
+
+// drop closes the session for good. Returned to the pool, it would keep its locks.
+func (l *locks) drop() {
+	if l.session != nil {
+		_ = l.session.Raw(func(any) error { return driver.ErrBadConn })
+		l.session = nil
+	}
+}
+
+func (l *locks) close() {
+	l.connMu.Lock()
+	defer l.connMu.Unlock()
+	l.drop()
+}

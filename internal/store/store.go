@@ -1,0 +1,216 @@
+// Package store opens the database, SQLite or PostgreSQL, and gives both one
+// set of rules: any number of readers, and one writer at a time.
+//
+// Queries are written once, in the SQL that both engines share, with $1-style
+// placeholders. Times are stored as Time, and documents as JSON.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
+	_ "modernc.org/sqlite"             // the "sqlite" driver
+)
+
+// Engine is a kind of database.
+type Engine string
+
+// The supported engines.
+const (
+	SQLite   Engine = "sqlite"
+	Postgres Engine = "postgres"
+)
+
+const (
+	writeTimeout        = 30 * time.Second
+	sqliteReaders       = 4
+	postgresConnections = 16
+	writerLock          = 0x5a11_7907 // the advisory lock that makes PostgreSQL single-writer
+)
+
+// DB is an open, migrated database.
+type DB struct {
+	engine  Engine
+	address string
+	writer  *sql.DB
+	reader  *sql.DB
+	turn    chan struct{} // held for the length of a Write; waiters are served in order
+	locks   *locks
+}
+
+// EngineOf tells a postgres:// URL from a SQLite path.
+func EngineOf(address string) Engine {
+	if strings.HasPrefix(address, "postgres://") || strings.HasPrefix(address, "postgresql://") {
+		return Postgres
+	}
+	return SQLite
+}
+
+// Open opens the database at a SQLite path, which is created if need be, or at
+// a postgres:// URL, and migrates it.
+func Open(ctx context.Context, address string) (*DB, error) {
+	db, err := connect(address)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.migrate(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("migrating the database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+// OpenExisting opens a database to inspect it. It creates and migrates nothing,
+// so that a mistyped path is an error and not an empty, healthy database.
+func OpenExisting(ctx context.Context, address string) (*DB, error) {
+	if EngineOf(address) == SQLite {
+		if _, err := os.Stat(address); err != nil {
+			return nil, fmt.Errorf("opening the database: %w", err)
+		}
+	}
+	db, err := connect(address)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.reader.PingContext(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+func connect(address string) (*DB, error) {
+	db := &DB{engine: EngineOf(address), address: address, turn: make(chan struct{}, 1)}
+	var err error
+	if db.engine == Postgres {
+		err = db.connectPostgres()
+	} else {
+		err = db.connectSQLite()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the database: %w", err)
+	}
+	db.locks = newLocks(db)
+	return db, nil
+}
+
+func (db *DB) connectPostgres() (err error) {
+	if db.writer, err = sql.Open("pgx", db.address); err != nil {
+		return err
+	}
+	db.writer.SetMaxOpenConns(postgresConnections)
+	db.writer.SetMaxIdleConns(postgresConnections)
+	db.reader = db.writer
+	return nil
+}
+
+func (db *DB) connectSQLite() error {
+	if strings.Contains(db.address, "://") {
+		return errors.New("want a file path or a postgres:// URL")
+	}
+	// SQLite would create the file readable by everyone, and its journals inherit the mode.
+	file, err := os.OpenFile(db.address, os.O_CREATE|os.O_RDONLY|os.O_EXCL, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil && !errors.Is(err, os.ErrExist) {
+		return err
+	}
+	dsn := "file:" + (&url.URL{Path: db.address}).EscapedPath() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
+	if db.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"); err != nil {
+		return err
+	}
+	db.writer.SetMaxOpenConns(1)
+	if db.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(1)"); err != nil {
+		return err
+	}
+	db.reader.SetMaxOpenConns(sqliteReaders)
+	db.reader.SetMaxIdleConns(sqliteReaders)
+	return nil
+}
+
+// Engine returns the kind of database.
+func (db *DB) Engine() Engine { return db.engine }
+
+// Close releases every lock and connection.
+func (db *DB) Close() error {
+	db.locks.close()
+	return errors.Join(db.reader.Close(), db.writer.Close())
+}
+
+// QueryContext reads committed data, without waiting for the writer.
+func (db *DB) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	return db.reader.QueryContext(ctx, query, args...)
+}
+
+// QueryRowContext is QueryContext for at most one row.
+func (db *DB) QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row {
+	return db.reader.QueryRowContext(ctx, query, args...)
+}
+
+// Tx is a write transaction.
+type Tx struct {
+	*sql.Tx
+	committed []func()
+}
+
+// OnCommit runs f once the transaction is durable, and never if it is not.
+func (tx *Tx) OnCommit(f func()) { tx.committed = append(tx.committed, f) }
+
+// Write runs f in a transaction, and returns once that is durable. No other
+// Write runs meanwhile, in this process or in a replica, so f may read, decide
+// and write without further locks. For the same reason f must be quick: it
+// makes no network call and starts no second Write.
+//
+// The context that f gets outlives the caller's, because a caller who hangs up
+// should not leave it in doubt whether the commit happened.
+func (db *DB) Write(ctx context.Context, f func(context.Context, *Tx) error) error {
+	select {
+	case db.turn <- struct{}{}:
+	case <-ctx.Done():
+		return fmt.Errorf("waiting to write: %w", ctx.Err())
+	}
+	tx := &Tx{}
+	if err := db.commit(ctx, tx, f); err != nil {
+		return err
+	}
+	for _, f := range tx.committed {
+		f()
+	}
+	return nil
+}
+
+func (db *DB) commit(ctx context.Context, tx *Tx, f func(context.Context, *Tx) error) (err error) {
+	defer func() { <-db.turn }()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
+	defer cancel()
+	if tx.Tx, err = db.writer.BeginTx(ctx, nil); err != nil {
+		return fmt.Errorf("beginning a transaction: %w", err)
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after a commit
+	if db.engine == Postgres {
+		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, writerLock); err != nil {
+			return fmt.Errorf("taking the write lock: %w", err)
+		}
+	}
+	if err := f(ctx, tx); err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return fmt.Errorf("committing: %w", err)
+	}
+	return nil
+}
+
+// Exec is a Write of one statement.
+func (db *DB) Exec(ctx context.Context, query string, args ...any) error {
+	return db.Write(ctx, func(ctx context.Context, tx *Tx) error {
+		_, err := tx.ExecContext(ctx, query, args...)
+		return err
+	})
+}
