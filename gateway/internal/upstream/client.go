@@ -129,7 +129,7 @@ func (c *Client) do(ctx context.Context, q request) (json.RawMessage, error) {
 }
 
 func (c *Client) attempt(ctx context.Context, q request) (json.RawMessage, error) {
-	s, err := c.session(ctx)
+	s, err := c.session(ctx, q.method == mcpwire.ListTools && q.members == "")
 	if err != nil {
 		return nil, notSent(err)
 	}
@@ -140,7 +140,10 @@ func (c *Client) attempt(ctx context.Context, q request) (json.RawMessage, error
 	return s.link.send(ctx, &q)
 }
 
-func (c *Client) session(ctx context.Context) (*session, error) {
+// session returns the shared session, after connecting if need be. A server that
+// was out of sight may have changed its tools, which is announced unless the
+// caller is about to list them anyway.
+func (c *Client) session(ctx context.Context, listing bool) (*session, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -152,7 +155,11 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 	if c.current == nil || c.current.spent() {
 		previous, next := c.current, &session{done: make(chan struct{})}
 		c.current = next
-		c.work.Go(func() { c.connect(next, previous) })
+		c.work.Go(func() {
+			if c.connect(next, previous); next.err == nil && !listing {
+				c.changed()
+			}
+		})
 	}
 	s := c.current
 	c.mu.Unlock()

@@ -50,9 +50,6 @@ func (c *Client) connect(s, previous *session) {
 	if c.changes != nil && string(mcpwire.Member(mcpwire.Member(hello.capabilities, "tools"), "listChanged")) == "true" {
 		c.subscribe(s)
 	}
-	if previous != nil {
-		c.changed()
-	}
 }
 
 func (c *Client) open(ctx context.Context, greet func(context.Context, link) (greeting, error)) (link, greeting, error) {

@@ -33,8 +33,8 @@ type Config struct {
 	Env map[string]secret.Value
 
 	// OnListChanged is called when the server says that its tools have changed,
-	// and after a reconnection, when they may have. Calls come one at a time from
-	// a goroutine of their own, and may use the Client.
+	// and when such a notice may have been missed, as after reconnecting. Calls come
+	// one at a time from a goroutine of their own, and may use the Client.
 	OnListChanged func()
 }
 
