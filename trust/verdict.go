@@ -124,8 +124,10 @@ func when(condition bool, clause string) string {
 }
 
 // clauses joins the parts that are not empty.
-func clauses(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " and ")
+func clauses(parts ...string) string { return strings.Join(nonEmpty(parts...), " and ") }
+
+func nonEmpty(parts ...string) []string {
+	return slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 }
 
 // oneLine keeps a text from adding a line, and so a variable, to $GITHUB_OUTPUT.
