@@ -118,16 +118,17 @@ func (l *httpLink) listen(q *request, ready func()) {
 	}
 }
 
+func (l *httpLink) subscribe(q *request) (*http.Response, error) {
+	if q.modern() {
+		return l.post(l.life, q)
+	}
+	return l.get(l.life, q.version, "")
+}
+
 // stream reads one stream to its end. If the server answers with something
 // else, it returns that answer's status.
 func (l *httpLink) stream(q *request, listening func()) int {
-	var response *http.Response
-	var err error
-	if q.modern() {
-		response, err = l.post(l.life, q)
-	} else {
-		response, err = l.get(l.life, q.version, "")
-	}
+	response, err := l.subscribe(q)
 	if err != nil {
 		return 0
 	}

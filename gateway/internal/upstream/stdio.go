@@ -227,7 +227,8 @@ func (l *stdioLink) write() {
 // writeLine reports whether the child may have the whole message.
 func (l *stdioLink) writeLine(line []byte) bool {
 	mcpwire.Flatten(line)
-	for rest := append(line, '\n'); ; {
+	line = append(line, '\n')
+	for rest := line; ; {
 		_ = l.stdin.SetWriteDeadline(time.Now().Add(stallTimeout)) // where pipes have none, health checks find a stall
 		n, err := l.stdin.Write(rest)
 		rest = rest[n:]
