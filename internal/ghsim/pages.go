@@ -1,0 +1,3 @@
+package ghsim
+
+type grant struct{}
