@@ -1,12 +1,11 @@
-// Package command finds what a comment asks of Sallyport.
+// Package command finds what a comment asks of Sallyport. A command fires only
+// from the author's own visible prose, and doubt resolves toward less power.
 package command
 
 import (
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
-
-	"github.com/yuin/goldmark/ast"
 
 	"sallyport/internal/markdown"
 	"sallyport/trust"
@@ -18,53 +17,68 @@ type Request struct {
 	Role trust.Role
 }
 
-var word = regexp.MustCompile(`(?m)(?:^|\s)([@/][\w-]+)`)
+// byPower lists the roles that a command can start, the weakest first.
+var byPower = []trust.Role{trust.Reviewer, trust.Implementer, trust.Delivery}
 
-func fired(text string) (names []string, end int) {
-	doc, err := markdown.Parse(text)
-	if err != nil {
-		return nil, 0
-	}
-	for n := doc.Root.FirstChild(); n != nil; n = n.NextSibling() {
-		if n.Kind() == ast.KindParagraph {
-			for _, m := range word.FindAllSubmatch(n.Lines().Value(doc.Source), -1) {
-				names = append(names, strings.ToLower(string(m[1])))
-			}
-		}
-	}
-	return names, strings.Index(text, "/sallyport") + len("/sallyport")
-}
-
-// Shaped reports whether any command could fire from the text.
+// Shaped reports whether a command could fire from the text under any
+// configuration. It is true whenever Find or FindControl finds one, and does
+// not parse a text that has no word beginning with "@" or "/".
 func Shaped(text string) bool {
-	names, _ := fired(text)
-	return len(names) > 0
+	_, words := scan(text)
+	return slices.ContainsFunc(words, word.leads)
 }
 
-// Find returns the least powerful command that the text fires.
+// Find returns the least powerful command that the text fires. The keys of
+// commands are "/name" or "@name", in lower case.
+//
+// If the text fires any, and names a reviewer's command anywhere, even in code
+// or a quotation, the request is that reviewer's.
 func Find(text string, commands map[string]trust.Role) (Request, bool) {
-	names, _ := fired(text)
-	for _, role := range []trust.Role{trust.Reviewer, trust.Implementer, trust.Delivery} {
-		for _, name := range names {
-			if commands[name] == role {
-				return Request{name, role}, true
-			}
+	var fired []Request
+	mentionedOn := -1
+	_, words := scan(text)
+	for _, w := range words {
+		role := commands[w.name]
+		if !slices.Contains(byPower, role) || !w.leads() && w.line != mentionedOn {
+			continue
+		}
+		if w.mention() {
+			mentionedOn = w.line
+		}
+		fired = append(fired, Request{w.name, role})
+	}
+	if len(fired) == 0 {
+		return Request{}, false
+	}
+	plain := strings.ToLower(strings.Map(visibleRune, text))
+	for _, name := range slices.Sorted(maps.Keys(commands)) {
+		if commands[name] == trust.Reviewer && names(plain, name) {
+			fired = append(fired, Request{name, trust.Reviewer})
 		}
 	}
-	return Request{}, false
+	return slices.MinFunc(fired, func(a, b Request) int {
+		return slices.Index(byPower, a.Role) - slices.Index(byPower, b.Role)
+	}), true
 }
 
-// FindControl returns the first "/sallyport" line of the text.
-func FindControl(text string) (Control, bool) {
-	names, end := fired(text)
-	if !slices.Contains(names, "/sallyport") {
-		return Control{}, false
+// names reports whether the name is in the text, other than as the start of a
+// longer one.
+func names(text, name string) bool {
+	for {
+		_, rest, found := strings.Cut(text, name)
+		if !found {
+			return false
+		}
+		if after := strings.TrimLeft(rest, "-_"); after == "" || !alphanumeric(after[0]) {
+			return true
+		}
+		text = rest
 	}
-	line, _, _ := strings.Cut(text[end:], "\n")
-	words := strings.Fields(line)
-	if len(words) == 0 {
-		return Control{}, true
+}
+
+func visibleRune(r rune) rune {
+	if markdown.Invisible(r) {
+		return -1
 	}
-	_, rest, _ := strings.Cut(text[end:], words[0])
-	return Control{Verb(strings.ToLower(words[0])), words[1:], strings.TrimSpace(rest)}, true
+	return r
 }

@@ -1,23 +1,126 @@
-// Package markdown reads comments as GitHub does.
+// Package markdown reads a comment as GitHub does, in time proportional to its
+// size whatever it holds. Parse gives the tree; Lay says of each byte whether a
+// reader sees it, and as what.
+//
+// The parser is goldmark. Those of its parts that are super-linear on hostile
+// input are bounded (bounds.go) or replaced (link.go, definition.go).
 package markdown
 
 import (
-	"github.com/yuin/goldmark"
+	"bytes"
+	"fmt"
+	"strings"
+
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 )
 
-// Document is a parsed text. The segments of Root's nodes index Source.
+// maxBytes is 32 times the size of GitHub's largest comment.
+const maxBytes = 8 << 20
+
+// Document is a parsed text. The segments of Root's nodes index Source, which
+// has the length of the text, so they index the text as well.
 type Document struct {
 	Source []byte
 	Root   ast.Node
 }
 
-var gfm = goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser()
-
-// Parse reads GitHub Flavored Markdown.
+// Parse reads GitHub Flavored Markdown. Bare URLs stay text, and a footnote's
+// definition stays where it was written. Its only error is a text over 8 MiB.
 func Parse(body string) (Document, error) {
-	source := []byte(body)
-	return Document{source, gfm.Parse(text.NewReader(source))}, nil
+	if len(body) > maxBytes {
+		return Document{}, fmt.Errorf("%d bytes of Markdown is over the limit of %d", len(body), maxBytes)
+	}
+	doc, _ := parse(body)
+	return doc, nil
+}
+
+var gfm = parser.NewParser(
+	parser.WithBlockParsers(
+		util.Prioritized(parser.NewSetextHeadingParser(), 100),
+		util.Prioritized(parser.NewThematicBreakParser(), 200),
+		util.Prioritized(shallow{parser.NewListParser()}, 300),
+		util.Prioritized(parser.NewListItemParser(), 400),
+		util.Prioritized(parser.NewCodeBlockParser(), 500),
+		util.Prioritized(parser.NewATXHeadingParser(), 600),
+		util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
+		util.Prioritized(shallow{parser.NewBlockquoteParser()}, 800),
+		util.Prioritized(parser.NewHTMLBlockParser(), 900),
+		util.Prioritized(shallow{inPlace{extension.NewFootnoteBlockParser()}}, 950),
+		util.Prioritized(parser.NewParagraphParser(), 1000),
+	),
+	parser.WithInlineParsers(
+		util.Prioritized(extension.NewTaskCheckBoxParser(), 0),
+		util.Prioritized(indexedCode{parser.NewCodeSpanParser()}, 100),
+		util.Prioritized(links{}, 200),
+		util.Prioritized(parser.NewAutoLinkParser(), 300),
+		util.Prioritized(parser.NewRawHTMLParser(), 400),
+		util.Prioritized(rationed{parser.NewEmphasisParser()}, 500),
+		util.Prioritized(rationed{extension.NewStrikethroughParser()}, 600),
+	),
+	parser.WithParagraphTransformers(
+		util.Prioritized(definitions{}, 100),
+		util.Prioritized(denseTables{extension.NewTableParagraphTransformer()}, 200),
+	),
+)
+
+// notes is what our parts of the parser learn about one document.
+type notes struct {
+	block      blockNotes
+	defined    map[string]*ast.LinkReferenceDefinition // the first for each label
+	used       map[string]bool                         // labels of links and footnotes
+	emptyLinks []text.Segment
+	flattened  map[ast.Node]bool // nodes whose inner structure passed a bound
+}
+
+// blockNotes last for the inline content of one block.
+type blockNotes struct {
+	node       ast.Node
+	lastTicks  map[int]int // where the last run of backticks of each length starts
+	delimiters int
+	brackets   []*bracket
+	linkEnd    int // a link cannot hold a link, so none that starts before this can end
+}
+
+var notesKey = parser.NewContextKey()
+
+func notesOf(pc parser.Context) *notes { return pc.Get(notesKey).(*notes) }
+
+func (n *notes) in(block ast.Node) *blockNotes {
+	if n.block.node != block {
+		n.block = blockNotes{node: block}
+	}
+	return &n.block
+}
+
+// inPlace keeps goldmark from moving footnotes out of the order of the text.
+type inPlace struct{ parser.BlockParser }
+
+func (inPlace) Close(ast.Node, text.Reader, parser.Context) {}
+
+func parse(body string) (Document, *notes) {
+	n := &notes{defined: map[string]*ast.LinkReferenceDefinition{}, used: map[string]bool{}, flattened: map[ast.Node]bool{}}
+	pc := parser.NewContext()
+	pc.Set(notesKey, n)
+	source := normalize(body)
+	return Document{source, gfm.Parse(text.NewReader(source), parser.WithContext(pc))}, n
+}
+
+// normalize mends, without moving any byte, what goldmark reads otherwise than
+// GitHub: a byte order mark, a lone CR, and U+FFFD, which it takes for the end
+// of the input inside a tag.
+func normalize(body string) []byte {
+	source := []byte(strings.ReplaceAll(body, "\uFFFD", "\uFFFC"))
+	if bytes.HasPrefix(source, []byte("\uFEFF")) {
+		copy(source, "  \n")
+	}
+	for i, c := range source {
+		if c == '\r' && (i+1 == len(source) || source[i+1] != '\n') {
+			source[i] = '\n'
+		}
+	}
+	return source
 }

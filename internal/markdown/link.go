@@ -1,0 +1,211 @@
+package markdown
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// GitHub's own limits, which also keep a failed link from being read far.
+const (
+	maxParentheses = 32
+	maxLabel       = 999
+)
+
+// links parses links and images. goldmark's parser looks back over the whole
+// block at every closing bracket.
+type links struct{}
+
+// bracket is a "[" or "![" that may yet open a link.
+type bracket struct {
+	ast.BaseInline
+	at     text.Segment
+	bottom *parser.Delimiter // the last emphasis mark before it
+	nested bool              // another bracket follows, so its text is no label
+}
+
+var kindBracket = ast.NewNodeKind("Bracket")
+
+func (*bracket) Kind() ast.NodeKind              { return kindBracket }
+func (b *bracket) Dump(source []byte, level int) { ast.DumpHelper(b, source, level, nil, nil) }
+
+func (b *bracket) image() bool { return b.at.Len() == len("![") }
+
+func (b *bracket) giveUp() { ast.MergeOrReplaceTextSegment(b.Parent(), b, b.at) }
+
+func (links) Trigger() []byte { return []byte("![]") }
+
+func (links) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
+	b := notesOf(pc).in(parent)
+	line, at := block.PeekLine()
+	width := 1
+	switch {
+	case line[0] == ']':
+		return closeLink(b, block, pc)
+	case bytes.HasPrefix(line, []byte("![")):
+		width = 2
+	case line[0] == '!':
+		return nil
+	}
+	if len(b.brackets) > 0 {
+		b.brackets[len(b.brackets)-1].nested = true
+	}
+	open := &bracket{at: at.WithStop(at.Start + width), bottom: pc.LastDelimiter()}
+	b.brackets = append(b.brackets, open)
+	block.Advance(width)
+	return open
+}
+
+func (links) CloseBlock(parent ast.Node, _ text.Reader, pc parser.Context) {
+	for _, open := range notesOf(pc).in(parent).brackets {
+		open.giveUp()
+	}
+}
+
+func closeLink(b *blockNotes, block text.Reader, pc parser.Context) ast.Node {
+	if len(b.brackets) == 0 {
+		return nil
+	}
+	open := b.brackets[len(b.brackets)-1]
+	b.brackets = b.brackets[:len(b.brackets)-1]
+	link, n := ast.NewLink(), notesOf(pc)
+	// Images may nest, so they get the bound of blocks.
+	if !open.image() && open.at.Start < b.linkEnd || open.image() && open.nested && len(b.brackets) > maxDepth || !n.target(link, open, block) {
+		open.giveUp()
+		return nil
+	}
+	if pc.LastDelimiter() != open.bottom {
+		parser.ProcessDelimiters(open.bottom, pc)
+	}
+	for child := open.NextSibling(); child != nil; child = open.NextSibling() {
+		link.AppendChild(link, child)
+	}
+	b.node.RemoveChild(b.node, open)
+	if open.image() {
+		return ast.NewImage(link)
+	}
+	_, end := block.Position()
+	b.linkEnd = end.Start
+	if !link.HasChildren() {
+		n.emptyLinks = append(n.emptyLinks, open.at.WithStop(end.Start))
+	}
+	return link
+}
+
+// target reads from a closing bracket to the end of the link, if it is one.
+func (n *notes) target(link *ast.Link, open *bracket, block text.Reader) bool {
+	_, closer := block.Position()
+	block.Advance(1)
+	line, after := block.Position()
+	if block.Peek() == '(' && inlineTarget(link, block) {
+		return true
+	}
+	block.SetPosition(line, after)
+	var own []byte
+	if !open.nested {
+		own = block.Source()[open.at.Stop:closer.Start]
+	}
+	if bytes.HasPrefix(own, []byte("^")) {
+		n.used[labelKey(own)] = true
+		return false
+	}
+	label, ok := enclosed(block, '[', ']')
+	if !ok {
+		block.SetPosition(line, after)
+	}
+	if util.IsBlank(label) {
+		label = own
+	}
+	key := labelKey(label)
+	definition := n.defined[key]
+	if definition == nil {
+		return false
+	}
+	n.used[key] = true
+	link.Destination, link.Title = definition.Destination, definition.Title
+	return true
+}
+
+// inlineTarget reads `(destination "title")`.
+func inlineTarget(link *ast.Link, block text.Reader) bool {
+	block.Advance(1)
+	block.SkipSpaces()
+	to, ok := destination(block)
+	if !ok {
+		return false
+	}
+	var name []byte
+	if _, spaces, _ := block.SkipSpaces(); spaces > 0 && block.Peek() != ')' {
+		if name, ok = title(block); !ok {
+			return false
+		}
+		block.SkipSpaces()
+	}
+	if block.Peek() != ')' {
+		return false
+	}
+	block.Advance(1)
+	link.Destination, link.Title = to, name
+	return true
+}
+
+func destination(block text.Reader) ([]byte, bool) {
+	line, _ := block.PeekLine()
+	angled := block.Peek() == '<'
+	depth, i := 0, 0
+	for ; i < len(line); i++ {
+		switch c := line[i]; {
+		case c == '\\' && i+1 < len(line) && util.IsPunct(line[i+1]):
+			i++
+		case angled && c == '>':
+			block.Advance(i + 1)
+			return line[1:i], true
+		case angled && c == '<' && i > 0, depth > maxParentheses:
+			return nil, false
+		case angled:
+		case c == '(':
+			depth++
+		case c == ')' && depth > 0:
+			depth--
+		case c == ')' || util.IsSpace(c):
+			line = line[:i]
+		}
+	}
+	block.Advance(len(line))
+	return line, !angled && depth == 0
+}
+
+func title(block text.Reader) ([]byte, bool) {
+	if c := block.Peek(); c == '"' || c == '\'' {
+		return enclosed(block, c, c)
+	}
+	return enclosed(block, '(', ')')
+}
+
+// enclosed reads a label or a title. It stops at the next opener, so no byte
+// is read for more than one attempt.
+func enclosed(block text.Reader, opener, closer byte) ([]byte, bool) {
+	if block.Peek() != opener {
+		return nil, false
+	}
+	block.Advance(1)
+	segments, ok := block.FindClosure(opener, closer, text.FindClosureOptions{Newline: true, Advance: true})
+	if !ok {
+		return nil, false
+	}
+	return segments.Value(block.Source()), true
+}
+
+// labelKey folds a label's case and spacing, and the marks of a quotation that
+// it was wrapped in. It is empty for what cannot be a label.
+func labelKey(label []byte) string {
+	if len(label) == 0 || len(label) > maxLabel {
+		return ""
+	}
+	words := slices.DeleteFunc(bytes.Fields(label), func(word []byte) bool { return string(word) == ">" })
+	return util.ToLinkReference(bytes.Join(words, []byte(" ")))
+}
