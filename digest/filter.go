@@ -19,7 +19,7 @@ type Digest struct {
 	entries    []entry
 	withheld   int
 	logins     []string
-	origins    origins
+	origins    []origin // never rendered; Request needs them
 }
 
 // entry is a comment on its way through the filter. Its id and time are as
@@ -55,7 +55,7 @@ func Filter(t Thread, standing func(trust.Account) trust.Decision) (Digest, erro
 	return d, nil
 }
 
-// firstRefused returns the account on whose account the comment is withheld,
+// firstRefused returns the author or editor for whom the comment is withheld,
 // or nil.
 func firstRefused(c Comment, standing func(trust.Account) trust.Decision) (refused *trust.Account, err error) {
 	if c.leftOut() {
@@ -81,7 +81,7 @@ type sieve struct {
 	kept     []entry
 	withheld int
 	logins   []string
-	origins  origins
+	origins  []origin
 }
 
 func (s *sieve) add(e entry, refused *trust.Account) {
@@ -95,7 +95,9 @@ func (s *sieve) add(e entry, refused *trust.Account) {
 			s.logins = append(s.logins, refused.Login)
 		}
 	}
-	s.origins.withheld = append(s.origins.withheld, origin{e.Body, e.CreatedAt})
+	if !blank(e.Body) {
+		s.origins = append(s.origins, origin{e.Body, e.CreatedAt})
+	}
 }
 
 func (s *sieve) digest(opening *Opening) Digest {
@@ -103,25 +105,55 @@ func (s *sieve) digest(opening *Opening) Digest {
 		return cmp.Or(cmp.Compare(a.createdAt, b.createdAt), cmp.Compare(a.id.text, b.id.text))
 	})
 	slices.Sort(s.logins)
-	for i, e := range s.kept {
-		s.kept[i].Body = Clean(e.Body)
-	}
+	d := Digest{withheld: s.withheld, logins: slices.Compact(s.logins), origins: s.origins}
 	if opening != nil {
-		shown := Opening{}
-		if opening.Standing != Withheld {
-			shown = *opening
-			shown.Title, shown.Body = Clean(shown.Title), Clean(shown.Body)
-		}
-		opening = &shown
+		d.open(*opening)
 	}
-	return Digest{opening: opening, entries: s.kept, withheld: s.withheld, logins: slices.Compact(s.logins), origins: s.origins}
+	drafts := make([]draft, len(s.kept))
+	for i, e := range s.kept {
+		drafts[i] = draft{e.Body, e.written()}
+	}
+	for i, text := range redact(drafts, d.shown(), d.origins) {
+		s.kept[i].Body = cleanAs(s.kept[i].Author, text)
+	}
+	d.entries = s.kept
+	return d
 }
 
-type origin struct {
-	text string
-	at   time.Time
+func (d *Digest) open(o Opening) {
+	if o.Standing != Trusted && o.Standing != Vouched {
+		d.opening = &Opening{}
+		d.origins = append(d.origins, origin{text: o.Title}, origin{text: o.Body})
+		return
+	}
+	if o.Title = cleanTitle(o.Title); o.Standing == Trusted {
+		o.Body = cleanAs(o.Author, o.Body)
+	} else {
+		o.Body = Clean(o.Body)
+	}
+	d.opening = &o
 }
-type origins struct{ withheld []origin }
+
+// cleanAs cleans a trusted author's text. Automation keeps its HTML comments,
+// which carry its markers.
+func cleanAs(author trust.Account, text string) string {
+	if author.IsBot() {
+		return stripInvisible(text)
+	}
+	return Clean(text)
+}
+
+// shown returns the texts that the digest holds.
+func (d Digest) shown() []string {
+	var texts []string
+	if d.opening != nil {
+		texts = append(texts, d.opening.Title, d.opening.Body)
+	}
+	for _, e := range d.entries {
+		texts = append(texts, e.Body)
+	}
+	return texts
+}
 
 // Kept returns the number of comments shown.
 func (d Digest) Kept() int { return len(d.entries) }
@@ -134,7 +166,9 @@ func (d Digest) Withheld() int { return d.withheld }
 func (d Digest) WithheldLogins() []string { return slices.Clone(d.logins) }
 
 // Request cleans a request's text like any trusted comment of this thread.
-func (d Digest) Request(text string) string { return Clean(text) }
+func (d Digest) Request(text string) string {
+	return Clean(redact([]draft{{text: text}}, d.shown(), d.origins)[0])
+}
 
 // identifier is a comment's id: a number from GitHub, a number or a string
 // from a file. The zero value is no id.

@@ -6,7 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
+
+	"sallyport/internal/markdown"
 )
 
 const (
@@ -103,7 +104,7 @@ func field(value string) string {
 		switch {
 		case r == '<' || r == '>':
 			fmt.Fprintf(&b, `\x%02x`, r)
-		case r == '—' || !unicode.IsGraphic(r) || r >= utf8.RuneSelf && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+		case r == '—' || !unicode.IsGraphic(r) || markdown.Invisible(r):
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			b.WriteRune(r)

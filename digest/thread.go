@@ -92,6 +92,17 @@ func (c Comment) writers() []trust.Account {
 	return []trust.Account{c.Author, *c.Editor}
 }
 
+// written returns when the comment last changed, or zero if that is unknown.
+func (c Comment) written() time.Time {
+	switch {
+	case c.UpdatedAt.After(c.CreatedAt):
+		return c.UpdatedAt
+	case c.Editor != nil:
+		return time.Time{}
+	}
+	return c.CreatedAt
+}
+
 // leftOut reports whether the comment is neither shown nor counted.
 func (c Comment) leftOut() bool {
 	if c.Author.Deleted() {
