@@ -5,11 +5,12 @@ type Part string
 
 // The parts that the gates examine.
 const (
-	Triggerer Part = "triggerer"
-	Author    Part = "author"
-	Editor    Part = "last editor"
-	ForkOwner Part = "fork's owner"
-	Pusher    Part = "pusher"
+	Triggerer   Part = "triggerer"
+	Author      Part = "author"
+	IssueAuthor Part = "issue's author" // of a delivery, once it has a pull request
+	Voucher     Part = "voucher"
+	ForkOwner   Part = "fork's owner"
+	Pusher      Part = "pusher"
 )
 
 // Party is one account, its part, and the law's answer about it.
@@ -22,7 +23,6 @@ type Party struct {
 // Work is everyone behind an issue or a pull request.
 type Work struct {
 	Author    Account
-	Editors   []Account // who last edited the title and the body, if anyone did
 	ForkOwner *Account  // nil unless the head lives in a fork
 	Pushers   []Account // everyone seen to push to the head, not only the latest
 }
@@ -30,9 +30,6 @@ type Work struct {
 // Parties lists the accounts that the author gate must have answers for.
 func (w Work) Parties() []Party {
 	parties := []Party{{Part: Author, Account: w.Author}}
-	for _, editor := range w.Editors {
-		parties = append(parties, Party{Part: Editor, Account: editor})
-	}
 	if w.ForkOwner != nil {
 		parties = append(parties, Party{Part: ForkOwner, Account: *w.ForkOwner})
 	}

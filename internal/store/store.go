@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -15,8 +16,9 @@ import (
 	"strings"
 	"time"
 
-	_ "github.com/jackc/pgx/v5/stdlib" // the "pgx" driver
-	_ "modernc.org/sqlite"             // the "sqlite" driver
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	_ "modernc.org/sqlite" // the "sqlite" driver
 )
 
 // Engine is a kind of database.
@@ -30,6 +32,7 @@ const (
 
 const (
 	writeTimeout        = 30 * time.Second
+	connectTimeout      = 5 * time.Second
 	sqliteReaders       = 4
 	postgresConnections = 16
 	writerLock          = 0x5a11_7907 // the advisory lock that makes PostgreSQL single-writer
@@ -99,10 +102,21 @@ func connect(address string) (*DB, error) {
 	return db, nil
 }
 
-func (db *DB) connectPostgres() (err error) {
-	if db.writer, err = sql.Open("pgx", db.address); err != nil {
-		return err
+// The server must notice a replica that vanishes without closing its
+// connections, or that replica's locks would outlive it by hours.
+const postgresSession = `SET tcp_keepalives_idle = 20; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
+	SET idle_in_transaction_session_timeout = '40s'`
+
+func (db *DB) connectPostgres() error {
+	config, err := pgx.ParseConfig(db.address)
+	if err != nil {
+		return errors.New("the postgres:// URL is malformed") // the cause may quote a password
 	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	db.writer = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, postgresSession)
+		return err
+	}))
 	db.writer.SetMaxOpenConns(postgresConnections)
 	db.writer.SetMaxIdleConns(postgresConnections)
 	db.reader = db.writer
