@@ -65,12 +65,7 @@ func (s *Server) newApp(config AppConfig) *App {
 // Apps returns the registered Apps, oldest first.
 func (s *Server) Apps() []*App { return view(s, func() []*App { return slices.Clone(s.apps) }) }
 
-func (s *Server) findApp(match func(*App) bool) *App {
-	if i := slices.IndexFunc(s.apps, match); i >= 0 {
-		return s.apps[i]
-	}
-	return nil
-}
+func (s *Server) findApp(match func(*App) bool) *App { return first(s.apps, match) }
 
 // Config returns the App's present settings.
 func (a *App) Config() AppConfig { return view(a.s, func() AppConfig { return a.config }) }

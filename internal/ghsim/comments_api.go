@@ -1,6 +1,7 @@
 package ghsim
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -67,7 +68,7 @@ func onComment(handle func(*call, *Comment) reply) func(*call) reply {
 		if comment == nil || comment.inline() != (c.path[3] == "pulls") {
 			return notFound()
 		}
-		if c.Method != "GET" {
+		if c.Method != http.MethodGet {
 			if refusal := c.mayWriteThread(comment.issue); refusal.status != 0 {
 				return refusal
 			}

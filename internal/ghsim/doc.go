@@ -29,6 +29,9 @@
 // read a public repository, so a missing read permission shows only on a
 // private one.
 //
+// A browser can register an App from a manifest, install it and sign in. Each
+// page has buttons named "choice", whose value is "create" or an account's login.
+//
 // Everything is safe for concurrent use. Comments, reviews, statuses, tokens and
 // runs are returned as copies. A story that cannot be told, such as a push to a
 // branch of a deleted fork, panics.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -50,7 +51,7 @@ func serveGit(c *call) reply {
 	args, kind := []string{strings.TrimPrefix(service, "git-"), "--stateless-rpc", "."}, "result"
 	protocol := c.Header.Get("Git-Protocol")
 	var output bytes.Buffer
-	if c.Method == "GET" {
+	if c.Method == http.MethodGet {
 		args, kind = append(args, "--advertise-refs"), "advertisement"
 		if pushing || !strings.Contains(protocol, "version=2") {
 			fmt.Fprintf(&output, "%04x# service=%s\n0000", len(service)+15, service)
@@ -68,7 +69,7 @@ func serveGit(c *call) reply {
 	if err := cmd.Run(); err != nil && output.Len() == 0 {
 		return plain(400, "Git could not read the request.")
 	}
-	if pushing && c.Method == "POST" {
+	if pushing && c.Method == http.MethodPost {
 		c.repo.adopt(c.actor(), h.branches())
 	}
 	return ok(output.Bytes()).with("Content-Type", "application/x-"+service+"-"+kind).with("Cache-Control", "no-cache")

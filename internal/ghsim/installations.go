@@ -74,10 +74,11 @@ func (i *Installation) repos() []*Repo {
 }
 
 func (a *App) installationFor(r *Repo) *Installation {
-	if i := slices.IndexFunc(a.installs, func(i *Installation) bool { return i.covers(r) }); i >= 0 {
-		return a.installs[i]
-	}
-	return nil
+	return first(a.installs, func(i *Installation) bool { return i.covers(r) })
+}
+
+func (a *App) installationOn(login string) *Installation {
+	return first(a.installs, func(i *Installation) bool { return strings.EqualFold(i.Account.Login, login) })
 }
 
 // installationJSON holds only the id in webhooks about a repository.
@@ -126,10 +127,8 @@ func getRepoInstallation(c *call) reply {
 }
 
 func getAccountInstallation(c *call) reply {
-	for _, i := range c.app.installs {
-		if strings.EqualFold(i.Account.Login, c.PathValue("login")) {
-			return ok(i.json())
-		}
+	if i := c.app.installationOn(c.PathValue("login")); i != nil {
+		return ok(i.json())
 	}
 	return notFound()
 }

@@ -62,8 +62,6 @@ func (i *Issue) unlabel(by *Account, name string) (had bool) {
 	return true
 }
 
-func same[T any](value T) T { return value }
-
 func listRepoLabels(c *call) reply  { return list(c, c.repo.labels, same) }
 func listIssueLabels(c *call) reply { return list(c, c.issue.labels, same) }
 

@@ -219,6 +219,9 @@ func (c *call) replyTo(id int64) reply {
 	if parent == nil || parent.issue != c.issue || !parent.inline() {
 		return failure(404, "Parent comment not found")
 	}
+	if parent.InReplyTo != 0 {
+		return unprocessable("Replies to replies are not supported")
+	}
 	body, refusal := c.commentBody()
 	if refusal.status != 0 {
 		return refusal

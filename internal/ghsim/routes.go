@@ -99,12 +99,22 @@ var apiRoutes = []route{
 	on("GET /installation/repositories", anyone, listInstallationRepos),
 	on("DELETE /installation/token", anyone, revokeInstallationToken),
 	on("GET /users/{login}", anyone, getUser),
+	on("POST /app-manifests/{code}/conversions", anyone, convertManifest),
+	on("GET /user", asPerson, getSelf),
+	on("GET /user/installations", asPerson, listUserInstallations),
+	on("GET /user/installations/{id}/repositories", asPerson, listUserRepos),
 }
 
 var webRoutes = []route{
 	on("GET "+issuerPath+"/.well-known/openid-configuration", anyone, getDiscovery),
 	on("GET "+issuerPath+"/.well-known/jwks", anyone, getKeys),
 	on("GET "+issuerPath+"/request", anyone, requestOIDCToken),
+
+	on("POST /settings/apps/new", anyone, registerApp),
+	on("POST /organizations/{org}/settings/apps/new", anyone, registerApp),
+	on("/apps/{slug}/installations/new", anyone, installApp),
+	on("/login/oauth/authorize", anyone, authorizeUser),
+	on("POST /login/oauth/access_token", anyone, exchangeCode),
 
 	on("GET /{owner}/{name}/info/refs", anyone, serveGit),
 	on("POST /{owner}/{name}/{service}", anyone, serveGit),
