@@ -24,8 +24,10 @@ type step struct {
 }
 
 type workflow struct {
-	RunName     string `yaml:"run-name"`
-	On          map[string]struct{ Inputs map[string]struct{ Required bool } }
+	RunName string `yaml:"run-name"`
+	On      map[string]struct {
+		Inputs map[string]struct{ Required bool }
+	}
 	Permissions map[string]string
 	Env         map[string]string
 	Jobs        map[string]struct {

@@ -23,7 +23,7 @@ func (s *session) runAgent(parent context.Context, program string, args []string
 	if err != nil {
 		return nil, err
 	}
-	defer prompt.Close()
+	defer func() { _ = prompt.Close() }()
 
 	ctx, stop := context.WithCancelCause(parent)
 	var renewing sync.WaitGroup

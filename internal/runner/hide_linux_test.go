@@ -26,7 +26,8 @@ func TestTheAgentCannotReadTheRunnersEnvironment(t *testing.T) {
 	require.NoError(t, err)
 	w.sh("cp '" + self + "' runner; chmod 755 .. runner; chmod 777 .")
 	cmd := exec.Command(filepath.Join(w.root, "runner"), "-test.run=^"+t.Name()+"$")
-	cmd.Dir, cmd.Env = w.root, append(w.env, "BE_THE_RUNNER=1")
+	w.env = append(w.env, "BE_THE_RUNNER=1")
+	cmd.Dir, cmd.Env = w.root, w.env
 	if os.Getuid() == 0 { // root may read anything
 		const nobody = 65534
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}

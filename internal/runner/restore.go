@@ -148,7 +148,7 @@ func restore(ctx context.Context, repo repository, plan map[string]entry) error 
 	if err != nil {
 		return err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	for name, e := range plan {
 		if !e.isFile() && !e.isLink() {
 			continue

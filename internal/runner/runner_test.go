@@ -109,7 +109,7 @@ func awaitEnd(w *world) func() {
 	pipe, err := os.Open(w.path("alive"))
 	require.NoError(w.t, err)
 	return func() {
-		defer pipe.Close()
+		defer func() { _ = pipe.Close() }()
 		_ = pipe.SetReadDeadline(time.Now().Add(time.Minute)) // not every system has deadlines on pipes
 		_, err := pipe.Read(make([]byte, 1))
 		assert.EqualError(w.t, err, "EOF")
