@@ -3,12 +3,14 @@ package ghsim
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -53,7 +55,8 @@ func (d Delivery) Header() http.Header {
 }
 
 // Send posts the webhook to the App, and records and returns that attempt. As
-// on GitHub, the receiver has ten seconds, and a failure is not retried.
+// on GitHub, the receiver has ten seconds, and a failure is not retried. Nothing
+// leaves the machine: a URL that is not on loopback fails as if it were down.
 func (d Delivery) Send() Delivery {
 	s := d.App.s
 	start := time.Now()
@@ -68,12 +71,14 @@ func (d Delivery) Send() Delivery {
 }
 
 func (d Delivery) post() (status int) {
-	request, err := http.NewRequestWithContext(d.App.s.life, http.MethodPost, d.App.Config().WebhookURL, bytes.NewReader(d.Payload))
-	if err != nil {
+	ctx, cancel := context.WithTimeout(d.App.s.life, 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, d.App.Config().WebhookURL, bytes.NewReader(d.Payload))
+	if err != nil || !loopback(request.URL.Hostname()) {
 		return 0
 	}
 	request.Header = d.Header()
-	response, err := d.App.s.client.Do(request)
+	response, err := d.App.s.transport.RoundTrip(request)
 	if err != nil {
 		return 0
 	}
@@ -81,6 +86,8 @@ func (d Delivery) post() (status int) {
 	_, _ = io.Copy(io.Discard, response.Body)
 	return response.StatusCode
 }
+
+func loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 func send(deliveries []Delivery) {
 	for _, d := range deliveries {

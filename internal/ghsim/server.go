@@ -27,7 +27,7 @@ type Server struct {
 
 	options    Options
 	servers    []*http.Server
-	client     *http.Client
+	transport  *http.Transport
 	life       context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -67,7 +67,7 @@ type Server struct {
 func New(options Options) *Server {
 	s := &Server{
 		options:   options,
-		client:    &http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 128}},
+		transport: &http.Transport{MaxIdleConnsPerHost: 128},
 		lastID:    1000,
 		accounts:  map[string]*Account{},
 		repos:     map[string]*Repo{},
@@ -119,7 +119,7 @@ func (s *Server) Close() {
 		_ = server.Close()
 	}
 	s.background.Wait()
-	s.client.CloseIdleConnections()
+	s.transport.CloseIdleConnections()
 	s.update(func() { _ = os.RemoveAll(s.dir) })
 }
 
