@@ -205,7 +205,7 @@ func onWorkflowRun(handle func(*WorkflowRun) reply) func(*call) reply {
 func getWorkflowRun(run *WorkflowRun) reply { return ok(run.json()) }
 
 func cancelWorkflowRun(run *WorkflowRun) reply {
-	if !run.complete("cancelled") { //nolint:misspell // GitHub's spelling
+	if !run.complete("cancelled") {
 		return failure(409, "Cannot cancel a workflow run that is completed.")
 	}
 	return reply{status: 202, body: struct{}{}}

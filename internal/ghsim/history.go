@@ -13,7 +13,7 @@ import (
 // Files are the contents that a commit writes, by path.
 type Files map[string]string
 
-// Removed, as a file's content, deletes the file.
+// Removed is the content that deletes a file.
 const Removed = "\x00removed"
 
 // File is one changed file of a pull request or a comparison.
