@@ -21,7 +21,7 @@ CREATE TABLE events (
     done          BOOLEAN NOT NULL DEFAULT FALSE,
     content       TEXT
 );
-CREATE INDEX events_waiting ON events (repository_id, number, stranger, sender_id, id) WHERE NOT done;
+CREATE INDEX events_waiting ON events (repository_id, number, stranger, id) WHERE NOT done;
 CREATE INDEX events_kept ON events (received_at) WHERE done AND content IS NOT NULL;
 
 -- Deliveries that we asked GitHub to send again, and when each was first sent.

@@ -1,0 +1,60 @@
+package events
+
+import (
+	"context"
+
+	"sallyport/internal/store"
+)
+
+const selectWaiting = `SELECT id, received_at, stranger, content FROM events WHERE NOT done AND `
+
+func columns(s *Stored) []any { return []any{&s.ID, &s.ReceivedAt, &s.Stranger, store.JSON(&s.Event)} }
+
+// Waiting returns an event, or store.ErrNotFound if it has been acted on.
+func Waiting(ctx context.Context, q store.Querier, id int64) (Stored, error) {
+	return store.One(ctx, q, columns, selectWaiting+`id = $1`, id)
+}
+
+// Next returns the event to act on for the sake of e: e itself, or one that has
+// to come before it. It returns store.ErrNotFound once e has been acted on.
+//
+// A thread's events are taken in order of arrival, except that nobody waits
+// for a stranger but that stranger.
+func Next(ctx context.Context, q store.Querier, e Stored) (Stored, error) {
+	const earlier = `SELECT min(id) AS id FROM events WHERE NOT done AND repository_id = $1 AND number = $2 AND id <= $3 AND `
+	if _, err := store.One(ctx, q, store.Value[int], `SELECT 1 FROM events WHERE NOT done AND id = $1`, e.ID); err != nil {
+		return Stored{}, err
+	}
+	return store.One(ctx, q, columns, selectWaiting+`id = (SELECT min(id) FROM (
+		`+earlier+`stranger = FALSE UNION ALL `+earlier+`stranger = TRUE AND sender_id = $4) AS firsts)`,
+		e.Repository.ID, e.Number, e.ID, e.Sender.ID)
+}
+
+// Finish marks an event as acted on, and reports false if it was already.
+func Finish(ctx context.Context, tx *store.Tx, id int64) (bool, error) {
+	return store.Changed(tx.ExecContext(ctx, `UPDATE events SET done = TRUE WHERE NOT done AND id = $1`, id))
+}
+
+// Missed is a delivery that GitHub failed to make, and that we have asked for again.
+type Missed struct {
+	GUID            string
+	SentAt, AskedAt store.Time
+	Asks            int
+}
+
+const selectMissed = `SELECT guid, sent_at, asked_at, asks FROM missed_deliveries `
+
+func missedColumns(m *Missed) []any { return []any{&m.GUID, &m.SentAt, &m.AskedAt, &m.Asks} }
+
+// GetMissed returns what NoteMissed stored, or store.ErrNotFound.
+func GetMissed(ctx context.Context, q store.Querier, guid string) (Missed, error) {
+	return store.One(ctx, q, missedColumns, selectMissed+`WHERE guid = $1`, guid)
+}
+
+// NoteMissed must come before the request for a redelivery, so that the event
+// is known to be old when it arrives.
+func NoteMissed(ctx context.Context, db *store.DB, guid string, sentAt store.Time) error {
+	return db.Exec(ctx, `
+		INSERT INTO missed_deliveries (guid, sent_at, asked_at, asks) VALUES ($1, $2, $3, 1)
+		ON CONFLICT (guid) DO UPDATE SET asked_at = $3, asks = missed_deliveries.asks + 1`, guid, sentAt, store.Now())
+}
