@@ -7,8 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"sallyport/gateway/internal/mcpwire"
 )
 
 // The limits on a call's arguments.
@@ -43,7 +46,7 @@ func checkArguments(raw json.RawMessage) (json.RawMessage, string, *Error) {
 // and with minimal escapes. Numbers stay as they were written: through a float,
 // as RFC 8785 takes them, different integers would get one hash.
 func canonicalHash(raw []byte) (string, error) {
-	if tooDeep(raw) {
+	if mcpwire.DeeperThan(raw, maxDepth) {
 		return "", errors.New("nested too deeply")
 	}
 	canonical, err := jsontext.AppendFormat(nil, raw, jsontext.ReorderRawObjects(true))
@@ -54,24 +57,11 @@ func canonicalHash(raw []byte) (string, error) {
 	return hex.EncodeToString(sum[:]), nil
 }
 
-func tooDeep(raw []byte) bool {
-	if bytes.Count(raw, []byte("{"))+bytes.Count(raw, []byte("[")) <= maxDepth {
-		return false
-	}
-	d := jsontext.NewDecoder(bytes.NewBuffer(raw))
-	for d.StackDepth() <= maxDepth {
-		if _, err := d.ReadToken(); err != nil {
-			return false
-		}
-	}
-	return true
-}
-
 // keyOf joins strings into a key of fixed length that no other strings share.
 func keyOf(parts ...string) string {
 	var joined []byte
 	for _, part := range parts {
-		joined, _ = jsontext.AppendQuote(joined, part) // invalid UTF-8 is refused before it gets here
+		joined = strconv.AppendQuote(joined, part)
 	}
 	sum := sha256.Sum256(joined)
 	return hex.EncodeToString(sum[:])

@@ -31,6 +31,18 @@ func (c Caller) actor() policy.Actor {
 	return policy.Actor{ProjectID: c.ProjectID, AgentID: c.AgentID, RoutineID: c.RoutineID, IssueID: c.IssueID, Run: c.isRun(), ReadOnly: c.ReadOnly}
 }
 
+// scope names those who share one set of requests: the holders of a run's
+// token, or of sessions that the operator gave the same run, or of one session.
+func (c Caller) scope() string {
+	holder := "session " + c.SessionID
+	if c.isRun() {
+		holder = "run"
+	} else if c.RunID != "" {
+		holder = "sessions"
+	}
+	return keyOf(holder, c.CompanyID, c.ProjectID, c.AgentID, c.RoutineID, c.IssueID, c.RunID)
+}
+
 // Runs joins the gateway to the runs that start from GitHub.
 type Runs interface {
 	// Authenticate is asked about tokens that start with "spr_". It returns

@@ -1,9 +1,14 @@
 package gateway
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	"sallyport/gateway/internal/upstream"
 	"sallyport/gateway/policy"
 )
 
@@ -65,6 +70,10 @@ type Error struct {
 	ArgumentsHash     string `json:"argumentsHash,omitempty"`
 	Instructions      string `json:"instructions,omitempty"`
 	RetryAfterSeconds int    `json:"retryAfterSeconds,omitempty"`
+	// Result is the tool's own, if it reported an error.
+	Result json.RawMessage `json:"result,omitempty"`
+
+	rpc *upstream.RPCError
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -89,4 +98,38 @@ func check(problems ...error) error {
 
 func notFound(what, id string) error {
 	return refusal(http.StatusNotFound, NotFound, "there is no %s %.60q", what, id)
+}
+
+// checkText refuses what is too long, or no line of text.
+func checkText(field, value string, limit int) error {
+	if len(value) > limit || !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
+		return fmt.Errorf("%s must be one line of at most %d bytes", field, limit)
+	}
+	return nil
+}
+
+func checkName(field, value string) error {
+	if strings.TrimSpace(value) == "" {
+		return fmt.Errorf("%s is required", field)
+	}
+	return checkText(field, value, maxNameBytes)
+}
+
+func checkRange(field string, value, low, high int) error {
+	if value < low || value > high {
+		return fmt.Errorf("%s is %d: want %d to %d", field, value, low, high)
+	}
+	return nil
+}
+
+const (
+	maxNameBytes        = 200
+	maxDescriptionBytes = 2000
+)
+
+// assign sets a field that an update gives.
+func assign[T any](field, given *T) {
+	if given != nil {
+		*field = *given
+	}
 }
