@@ -6,15 +6,16 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// maxRepositoryBytes is the size of the largest repository file that is read.
-const maxRepositoryBytes = 64 << 10
+// MaxRepositoryBytes is the size of the largest repository file that is read.
+const MaxRepositoryBytes = 64 << 10
 
 // Error is a mistake in a repository's file. Problem is one line, and can quote
 // the file, so it must be made inert before it is posted.
@@ -28,9 +29,9 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Pro
 // ParseRepository reads a repository's file. What the file leaves out keeps its
 // default. Every error is an *Error.
 func ParseRepository(data []byte) (Repository, error) {
-	if len(data) > maxRepositoryBytes {
-		line := 1 + bytes.Count(data[:maxRepositoryBytes], []byte("\n"))
-		return Repository{}, &Error{line, fmt.Sprintf("the file is larger than %d KiB", maxRepositoryBytes>>10)}
+	if len(data) > MaxRepositoryBytes {
+		line := 1 + bytes.Count(data[:MaxRepositoryBytes], []byte("\n"))
+		return Repository{}, &Error{line, fmt.Sprintf("the file is larger than %d KiB", MaxRepositoryBytes>>10)}
 	}
 	repository := Defaults()
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -62,7 +63,7 @@ var slips = []struct {
 }{
 	{regexp.MustCompile(`^[ ]*\t\s*[^\s#]`), "YAML is indented with spaces, not tabs"},
 	{regexp.MustCompile(`^(?:[^#"']*[\s\[{,])?@\w`), `a name that starts with @ needs quotes, as in "@claude": implementer`},
-	{regexp.MustCompile(`(?i)^[^#]*[\[,]\s*[\w-]+\[bot\]`), `inside [ ], a bot's login needs quotes, as in ["dependabot[bot]"]`},
+	{regexp.MustCompile(`(?i)^(?:[^#]*[\[,])?\s*[\w-]+\[bot\]`), `inside [ ], a bot's login needs quotes, as in ["dependabot[bot]"]`},
 	{regexp.MustCompile(`^[^#"']*[-\[,:]\s*\*[*./]`), `a pattern that starts with * needs quotes, as in "**/*.md"`},
 }
 
@@ -71,6 +72,9 @@ var slips = []struct {
 // this looks for the shortest start of the file that fails in the same way.
 func syntaxError(data []byte, err error) *Error {
 	lines := bytes.SplitAfter(data, []byte("\n"))
+	if i := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); i >= 0 && strings.Contains(err.Error(), "UTF-8") {
+		return &Error{i + 1, "this line is not UTF-8; save the file as UTF-8"}
+	}
 	low, high := 1, len(lines)
 	if named, convErr := strconv.Atoi(syntaxLine.FindStringSubmatch(err.Error())[1]); convErr == nil {
 		low = min(named, high)
@@ -83,11 +87,17 @@ func syntaxError(data []byte, err error) *Error {
 			low = middle + 1
 		}
 	}
-	problem := strings.Join(strings.FieldsFunc(syntaxLine.ReplaceAllString(err.Error(), ""), unicode.IsSpace), " ")
+	problem := strings.Join(strings.Fields(syntaxLine.ReplaceAllString(err.Error(), "")), " ")
 	problem = fmt.Sprintf("not valid YAML: %.120s", problem)
-	for _, slip := range slips {
-		if slip.pattern.Match(lines[low-1]) {
-			return &Error{low, slip.hint + " (" + problem + ")"}
+	// An open bracket fails in the same way wherever the file is cut, so its mistake may lie further down.
+	if strings.Contains(problem, "expected ','") {
+		high = len(lines)
+	}
+	for line := low; line <= high; line++ {
+		for _, slip := range slips {
+			if slip.pattern.Match(lines[line-1]) {
+				return &Error{line, slip.hint + " (" + problem + ")"}
+			}
 		}
 	}
 	return &Error{low, problem}

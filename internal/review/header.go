@@ -12,7 +12,7 @@ import (
 func header(in Input, inline, parts int) string {
 	alert, lines := "NOTE", []string{"**Sallyport:** the agent's answer. It is the agent's own account, and has not been verified."}
 	if in.Tally != nil {
-		alert, lines = verdict(*in.Tally, in.Commit)
+		alert, lines = verdict(*in.Tally, in.Commit, in.Commands)
 	}
 	var notes []string
 	if inline > 0 {
@@ -30,7 +30,7 @@ func header(in Input, inline, parts int) string {
 	return "> [!" + alert + "]\n> " + strings.Join(lines, "\n>\n> ")
 }
 
-func verdict(t trust.Tally, commit string) (alert string, lines []string) {
+func verdict(t trust.Tally, commit string, commands []string) (alert string, lines []string) {
 	alert = map[trust.Result]string{trust.Converged: "TIP", trust.Blocked: "CAUTION", trust.Uncountable: "WARNING"}[t.Result]
 	lines = []string{fmt.Sprintf("**Sallyport review: %s** on commit %s", t.Result, inert.Code(commit))}
 
@@ -52,7 +52,7 @@ func verdict(t trust.Tally, commit string) (alert string, lines []string) {
 		lines = append(lines, "**Contradiction:** "+sentence(t.Contradiction))
 	}
 	if t.Claimed != "" {
-		lines = append(lines, "The agent's own claim, which cannot make this green: "+inert.Code(t.Claimed))
+		lines = append(lines, "The agent's own claim, which cannot make this green: "+inert.Code(t.Claimed, commands...))
 	}
 	return alert, lines
 }

@@ -89,7 +89,7 @@ func Render(in Input) Post {
 
 // describe returns a finding in as few parts as hold it.
 func describe(finding trust.Finding, place string, commands []string) []string {
-	title := "**" + cmp.Or(strings.ToUpper(oneLine(finding.Severity)), "NO SEVERITY") + "**"
+	title := "**" + cmp.Or(capitals(oneLine(finding.Severity)), "NO SEVERITY") + "**"
 	if place != "" {
 		title += " at " + place
 	}
@@ -129,4 +129,13 @@ func pack(texts []string) []string {
 		part.WriteString(text)
 	}
 	return append(parts, part.String())
+}
+
+// capitals leaves alone what is too long to be a severity: a secret in
+// capitals would no longer be recognised.
+func capitals(severity string) string {
+	if len(severity) > len("CANNOT_ANSWER") {
+		return severity
+	}
+	return strings.ToUpper(severity)
 }
