@@ -60,29 +60,43 @@ type probes struct {
 }
 
 type pending struct {
-	done  chan struct{}
-	probe trust.Probe
+	done      chan struct{}
+	probe     trust.Probe
+	abandoned bool // whoever asked gave up, which says nothing about the person
 }
 
 func (p *probes) get(ctx context.Context, login string) trust.Probe {
 	key := strings.ToLower(login)
-	p.mu.Lock()
-	answer, asked := p.byLogin[key]
-	if !asked {
-		answer = &pending{done: make(chan struct{})}
-		p.byLogin[key] = answer
-	}
-	p.mu.Unlock()
+	for {
+		p.mu.Lock()
+		answer, asked := p.byLogin[key]
+		if !asked {
+			answer = &pending{done: make(chan struct{})}
+			p.byLogin[key] = answer
+		}
+		p.mu.Unlock()
 
-	if !asked {
-		answer.probe = p.ask(ctx, login)
-		close(answer.done)
-		return answer.probe
+		if !asked {
+			return p.settle(ctx, key, login, answer)
+		}
+		select {
+		case <-answer.done:
+			if !answer.abandoned {
+				return answer.probe
+			}
+		case <-ctx.Done():
+			return trust.Probe{Failure: gh.Reason(ctx.Err())}
+		}
 	}
-	select {
-	case <-answer.done:
-		return answer.probe
-	case <-ctx.Done():
-		return trust.Probe{Failure: gh.Reason(ctx.Err())}
+}
+
+func (p *probes) settle(ctx context.Context, key, login string, answer *pending) trust.Probe {
+	defer close(answer.done)
+	answer.probe = p.ask(ctx, login)
+	if answer.abandoned = ctx.Err() != nil; answer.abandoned {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.byLogin, key)
 	}
+	return answer.probe
 }

@@ -21,6 +21,7 @@ type commentJSON struct {
 	Body         string          `json:"body"`
 	URL          string          `json:"html_url"`
 	CreatedAt    time.Time       `json:"created_at"`
+	UpdatedAt    time.Time       `json:"updated_at"`
 	SubmittedAt  time.Time       `json:"submitted_at"`
 	Minimized    json.RawMessage `json:"minimized"`
 	State        string          `json:"state"`
@@ -53,7 +54,8 @@ func published(source digest.Source, rows []commentJSON) []digest.Comment {
 			continue
 		}
 		comment := digest.Comment{
-			Source: source, ID: row.ID, Author: row.User, Body: row.Body, URL: row.URL, CreatedAt: row.CreatedAt,
+			Source: source, ID: row.ID, Author: row.User, Body: row.Body, URL: row.URL,
+			CreatedAt: row.CreatedAt, UpdatedAt: row.UpdatedAt,
 			Minimized: !slices.Contains([]string{"", "null", "false"}, string(row.Minimized)),
 		}
 		switch source {

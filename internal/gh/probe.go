@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"sallyport/trust"
 )
@@ -19,15 +18,27 @@ func (c *Client) Probe(ctx context.Context, repo Repo, login string) trust.Probe
 // Prober returns Probe for the people of one decision. However many of its
 // answers need the repository's visibility, it reads that once.
 func (c *Client) Prober(repo Repo) func(ctx context.Context, login string) trust.Probe {
-	var once sync.Once
-	var visibility trust.Visibility
-	var throttled bool
+	var (
+		turn            = make(chan struct{}, 1) // guards the rest
+		visibility      trust.Visibility
+		throttled, read bool
+	)
 	return func(ctx context.Context, login string) trust.Probe {
 		probe := c.permission(ctx, repo, login)
-		if probe.NeedsVisibility() {
-			once.Do(func() { visibility, throttled = c.visibility(ctx, repo) })
-			probe.Repository, probe.Throttled = visibility, throttled
+		if !probe.NeedsVisibility() {
+			return probe
 		}
+		select {
+		case turn <- struct{}{}:
+			defer func() { <-turn }()
+		case <-ctx.Done():
+			return probe
+		}
+		if !read {
+			visibility, throttled = c.visibility(ctx, repo)
+			read = ctx.Err() == nil
+		}
+		probe.Repository, probe.Throttled = visibility, throttled
 		return probe
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+
+	"sallyport/internal/secret"
 )
 
 const maxRedirects = 3
@@ -130,5 +132,6 @@ func messageOf(a answer) string {
 	if json.Unmarshal(a.body, &refusal) != nil {
 		return ""
 	}
-	return fmt.Sprintf("%.300s", strings.Join(strings.Fields(refusal.Message+" "+string(refusal.Errors)), " "))
+	message := secret.Redact(refusal.Message + " " + string(refusal.Errors))
+	return fmt.Sprintf("%.300s", strings.Join(strings.Fields(message), " "))
 }

@@ -3,6 +3,8 @@ package ghsim
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -23,11 +25,12 @@ type Repo struct {
 	Name          string
 	DefaultBranch string
 
-	s       *Server
-	private bool
-	parent  *Repo
-	deleted bool
-	roles   map[*Account]role
+	s        *Server
+	private  bool
+	parent   *Repo
+	deleted  bool
+	roles    map[*Account]role
+	unlisted []*Account
 
 	history  history
 	branches map[string]string
@@ -220,20 +223,46 @@ func getPermission(c *call) reply {
 	case account == nil || !strings.HasSuffix(login, "[bot]"):
 		return failure(404, fmt.Sprintf("%s is not a user", login))
 	}
-	name := string(level)
-	if level != None {
-		name = cmp.Or(c.repo.roles[account].name, name)
-	}
-	type collaboratorJSON struct {
-		*accountJSON
-		Permissions *rolesJSON `json:"permissions"`
-		RoleName    string     `json:"role_name"`
-	}
+	user := c.repo.collaborator(account, level)
 	return ok(struct {
 		Permission Level            `json:"permission"`
 		RoleName   string           `json:"role_name"`
 		User       collaboratorJSON `json:"user"`
-	}{cmp.Or(olderNames[level], level), name, collaboratorJSON{account.json(), level.json(), name}})
+	}{cmp.Or(olderNames[level], level), user.RoleName, user})
+}
+
+type collaboratorJSON struct {
+	*accountJSON
+	Permissions *rolesJSON `json:"permissions"`
+	RoleName    string     `json:"role_name"`
+}
+
+func (r *Repo) collaborator(a *Account, level Level) collaboratorJSON {
+	name := string(level)
+	if level != None {
+		name = cmp.Or(r.roles[a].name, name)
+	}
+	return collaboratorJSON{a.json(), level.json(), name}
+}
+
+// Unlist keeps someone out of the list of collaborators, as GitHub may do with a
+// team's private member. Their access, and what the probe says of it, stay.
+func (r *Repo) Unlist(a *Account) { r.s.update(func() { r.unlisted = append(r.unlisted, a) }) }
+
+// filterLevels are the values of the collaborator list's "permission" parameter.
+var filterLevels = map[string]Level{"": Read, "pull": Read, "triage": Triage, "push": Write, "maintain": Maintain, "admin": Admin}
+
+func listCollaborators(c *call) reply {
+	least, known := filterLevels[c.query.Get("permission")]
+	if !known {
+		return unprocessable("permission is not one of pull, triage, push, maintain, admin")
+	}
+	r := c.repo
+	people := where(slices.Collect(maps.Values(c.s.accounts)), func(a *Account) bool {
+		return a.Type == User && r.role(a).covers(least) && !slices.Contains(r.unlisted, a)
+	})
+	slices.SortFunc(people, func(a, b *Account) int { return cmp.Compare(a.ID, b.ID) })
+	return list(c, people, func(a *Account) collaboratorJSON { return r.collaborator(a, r.role(a)) })
 }
 
 // olderNames are what the probe's "permission" field calls the newer roles.

@@ -31,6 +31,7 @@ var (
 // The first route that matches serves a request.
 var apiRoutes = []route{
 	on("GET /repos/*/*/collaborators/{login}/permission", probing, getPermission),
+	on("GET /repos/*/*/collaborators", probing, listCollaborators),
 	on("GET /repos/*/*", reading("metadata"), getRepo),
 	on("GET /repos/*/*/installation", asApp, getRepoInstallation),
 	on("GET /repos/*/*/contents/{path...}", reading("contents"), getContents),

@@ -40,7 +40,6 @@ func Read(ctx context.Context, client *gh.Client, checker *access.Checker, q Que
 	defer ahead.group.Wait()
 	defer cancel(nil)
 
-	ahead.start(ctx, q.thread(nil).Accounts())
 	comments, err := client.Thread(ctx, q.Repo, q.Number, q.PullRequest, func(page []digest.Comment) {
 		ahead.start(ctx, q.thread(page).Accounts())
 	})
