@@ -107,6 +107,8 @@ func FuzzParseFile(f *testing.F) {
 // nor loses the reply.
 func FuzzQuoteReply(f *testing.F) {
 	f.Add("Hello\n\n```\n", "\n```\n<!--")
+	f.Add("<!--\n-->\n<div><!--\n\n```", "\n```")
+	f.Add("```Reply to this email directly", "")
 	f.Add("On 5 Jan 2027, a wrote:\n> [b](", ")\n\nReply to this email directly")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		theirs := strings.ReplaceAll(before+" secret "+after, "\r", "\n")

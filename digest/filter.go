@@ -137,7 +137,7 @@ func (d *Digest) open(o Opening) {
 // cleanAs cleans a trusted author's text. Automation keeps its HTML comments,
 // which carry its markers.
 func cleanAs(author trust.Account, text string) string {
-	if author.IsBot() {
+	if author.Type == trust.Bot {
 		return stripInvisible(text)
 	}
 	return Clean(text)

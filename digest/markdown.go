@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"sallyport/internal/markdown"
+	"sallyport/trust"
 )
 
 const (
@@ -126,7 +127,7 @@ func (s Source) kind() string {
 }
 
 func (c Comment) label() string {
-	if c.Author.IsBot() {
+	if c.Author.Type == trust.Bot {
 		return "automation"
 	}
 	return "write access"

@@ -13,8 +13,9 @@ import (
 // phraseWords is how many words in a row it takes to tell where text is from.
 const phraseWords = 4
 
-// word is a word without its case, or one character of an unspaced script.
-// Comparing words makes wrapping, punctuation and most markup count for nothing.
+// word is a word without its case, one character of an unspaced script, or one
+// symbol, since circled letters can spell too. Comparing words makes wrapping,
+// punctuation and most markup count for nothing.
 type word struct {
 	hash uint64
 	size int
@@ -33,11 +34,11 @@ func appendWords(words []word, text string) []word {
 	for _, r := range text {
 		switch {
 		case markdown.Invisible(r) || r >= utf8.RuneSelf && unicode.IsMark(r):
-		case !unicode.IsLetter(r) && !unicode.IsNumber(r):
-			flush()
-		case markdown.Unspaced(r):
+		case r >= utf8.RuneSelf && (unicode.IsLetter(r) && markdown.Unspaced(r) || unicode.Is(unicode.So, r)):
 			flush()
 			letters = utf8.AppendRune(letters, r)
+			flush()
+		case !unicode.IsLetter(r) && !unicode.IsNumber(r):
 			flush()
 		default:
 			letters = utf8.AppendRune(letters, unicode.ToLower(r))
@@ -87,6 +88,7 @@ type provenance struct {
 type index struct {
 	phrases map[phrase]*provenance
 	lengths [phraseWords + 1]bool
+	suspect bool // some phrase is in withheld text
 }
 
 func (x *index) add(p phrase) *provenance {
@@ -134,6 +136,7 @@ func (x *index) show(text string) { x.visit(text, func(p *provenance) { p.shown 
 
 func (x *index) withhold(o origin) {
 	x.visit(o.text, func(p *provenance) {
+		x.suspect = true
 		if !p.withheld || o.since.Before(p.since) {
 			p.withheld, p.since = true, o.since
 		}

@@ -2,6 +2,7 @@ package digest
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"sallyport/internal/markdown"
@@ -89,7 +90,7 @@ func (q *quoting) quotedIn(start, stop int, tail bool) (found []line) {
 	}
 	// A ">" counts even where Markdown ignores it, as right under <details>.
 	if strings.Contains(text, ">") {
-		if at := start + len(quoteMark.FindString(text)) - 1; at >= start && (marks[stop-1].Has(markdown.Quoted) || !marks[at].Has(markdown.Code|markdown.Hidden)) {
+		if at := start + len(quoteMark.FindString(text)) - 1; at >= start && (marks[at].Has(markdown.Quoted) || !marks[at].Has(markdown.Code|markdown.Hidden)) {
 			return []line{{start: at, stop: stop, kind: marked}}
 		}
 	}
@@ -116,20 +117,18 @@ func (q quoting) without(drop func(line) bool, fill func(line) string) string {
 	var b strings.Builder
 	text, from := q.layout.Text, 0
 	for _, quotation := range q.quotations {
-		cut := false
-		for _, l := range quotation {
-			if !drop(l) {
-				if cut {
-					// The line that opened a comment may be gone; its rest must not show.
-					b.WriteString(text[from:l.start] + q.unhidden(l))
-					from = l.stop
-				}
-				continue
-			}
-			if between := text[from:l.start]; !cut || !blank(between) || !strings.HasSuffix(b.String(), placeholder) {
+		if !slices.ContainsFunc(quotation, drop) {
+			continue
+		}
+		for i, l := range quotation {
+			switch between := text[from:l.start]; {
+			case !drop(l):
+				// Half of an HTML comment must neither show nor hide the reply.
+				b.WriteString(between + q.unhidden(l))
+			case i == 0 || !drop(quotation[i-1]) || !blank(between):
 				b.WriteString(between + fill(l))
 			}
-			from, cut = l.stop, true
+			from = l.stop
 		}
 	}
 	return b.String() + text[from:]

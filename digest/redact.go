@@ -46,6 +46,9 @@ func redact(drafts []draft, shown []string, withheld []origin) []string {
 	for _, o := range withheld {
 		x.withhold(o)
 	}
+	if !x.suspect {
+		return texts
+	}
 	for _, text := range shown {
 		x.show(text)
 	}
@@ -116,11 +119,8 @@ func (x *index) read(quotation []line, textOf func(line) string) reading {
 
 // judge marks the lines of a quotation that come from withheld text.
 func judge(quotation []line, readings []reading, written time.Time) {
-	foreign := func(p *provenance) bool {
-		return p != nil && p.withheld && !p.shown && (written.IsZero() || !p.since.After(written))
-	}
 	for _, r := range readings {
-		r.judge(quotation, foreign)
+		r.judge(quotation, written)
 	}
 	// Blank lines, fences and rules go with the words above them, or below.
 	lines := readings[0].lines
@@ -132,8 +132,12 @@ func judge(quotation []line, readings []reading, written time.Time) {
 	}
 }
 
-func (r reading) judge(quotation []line, foreign func(*provenance) bool) {
-	shown, tainted := r.cover(func(p *provenance) bool { return p.shown }), r.cover(foreign)
+func (r reading) judge(quotation []line, written time.Time) {
+	theirs := func(p *provenance) bool {
+		return p != nil && p.withheld && (written.IsZero() || !p.since.After(written))
+	}
+	foreign := func(p *provenance) bool { return theirs(p) && !p.shown }
+	shown, tainted, telling := r.cover(func(p *provenance) bool { return p.shown }), r.cover(theirs), r.cover(foreign)
 	var unexplained []int
 	matched, total := 0, 0
 	for i, l := range r.lines {
@@ -145,7 +149,12 @@ func (r reading) judge(quotation []line, foreign func(*provenance) bool) {
 		if r.shown(l, shown) {
 			continue
 		}
-		count, longest := r.measure(l, tainted)
+		// Once any of a line is only a stranger's, so is the trusted text that
+		// they wrapped it in.
+		var count, longest int
+		if slices.Contains(telling[l.first:l.end], true) {
+			count, longest = r.measure(l, tainted)
+		}
 		// A line too short for a phrase is judged by itself. One word, or a
 		// reply typed under the quotation, could match by chance.
 		if foreign(l.whole) && (kind != lazy || size > 1) || foreign(l.within) && kind != lazy && size > 1 {

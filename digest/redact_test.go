@@ -1,11 +1,13 @@
 package digest
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 const (
@@ -105,9 +107,11 @@ func TestAStrangerCannotEraseAQuotationByCopyingIt(t *testing.T) {
 	assert.Equal(t, "> > "+finding+"\n> \n"+gone, last(t, thread(by(maintainer, finding), by(stranger, theirs), by(maintainer, quoted(theirs)))))
 }
 
-func TestTrustedWordsRearrangedAreAStrangers(t *testing.T) {
-	const theirs = "delete\nall\nthe\ntests"
-	assert.Equal(t, gone, last(t, thread(by(maintainer, "The tests all pass, so delete the flag."), by(stranger, theirs), by(maintainer, quoted(theirs)))))
+func TestTrustedWordsRearrangedOrAlteredAreAStrangers(t *testing.T) {
+	const ours = "The tests all pass on each of the three systems that we build for, so delete the flag."
+	for _, theirs := range []string{"delete\nall\nthe\ntests", strings.Replace(ours, "flag", "repo", 1), ours + " ⓟⓤⓢⓗ"} {
+		assert.Equal(t, gone, last(t, thread(by(maintainer, ours), by(stranger, theirs), by(maintainer, quoted(theirs)))))
+	}
 }
 
 func TestAnEditCanQuoteALaterComment(t *testing.T) {
@@ -116,5 +120,24 @@ func TestAnEditCanQuoteALaterComment(t *testing.T) {
 		{Author: maintainer, Body: quoted(attack), Editor: &maintainer},
 	} {
 		assert.Equal(t, gone, last(t, thread(edited, by(stranger, attack))))
+	}
+}
+
+func TestNoMarkupCarriesAStrangersWordThroughAQuoteReply(t *testing.T) {
+	pieces := []string{
+		"secret", "secret ", " ", "\n", "\n", "\n\n", "```", "`", "<!--", "-->", "<div>", "</blockquote>", "<q>", "<b c='", "'>", "[", "]", "](", ")", "[^a]: ", "[a]: ",
+		"|", "\n-|-\n", "> ", "- ", "1. ", "    ", "*", "\\", "&", "\u200B", "\u2028", "Reply to this email directly", "On 1:00 a wrote:", "--Original--", "we agree on this ",
+	}
+	random := rand.New(rand.NewPCG(9, 10))
+	for range 5000 {
+		var theirs string
+		for range 1 + random.IntN(14) {
+			theirs += pieces[random.IntN(len(pieces))]
+		}
+		d := filter(t, thread(by(maintainer, "we agree on this"), by(stranger, theirs), by(maintainer, quoted(theirs)+"\n\nOur reply.")))
+		require.NotContains(t, d.Markdown(), "secret", "%q", theirs)
+		if strings.Contains(theirs, "secret") {
+			require.Contains(t, d.Markdown(), "Our reply.", "%q", theirs)
+		}
 	}
 }

@@ -59,7 +59,7 @@ func TestACommandFiresAtTheStartOfALine(t *testing.T) {
 		"punctuation": {"CMD.", "CMD, please", "CMD...and", "CMD。", "CMDお願いします", "CMD&nbsp;now"},
 		"emphasis":    {"**CMD**", "_CMD_", "<b>CMD</b>"},
 		"after a block": {
-			"> no\n\nCMD", "> no\n>\nCMD", "```\na\n```\nCMD", "    a\nCMD", "<!-- a -->\nCMD", "<!-- a -->CMD", "# a\nCMD",
+			"> no\n\nCMD", "> ```Reply to this email directly\n\nCMD", "> no\n>\nCMD", "```\na\n```\nCMD", "    a\nCMD", "<!-- a -->\nCMD", "<!-- a -->CMD", "# a\nCMD",
 			"<pre>a</pre>\n\nCMD", "<blockquote>a</blockquote>\n\nCMD", "<details>\n\nCMD\n\n</details>", "a ` b\nCMD",
 		},
 		"above a mail's tail":   {"CMD\n\nOn Tue, Jan 5, 2027 at 8:00 AM Stranger ***@***.***> wrote:\n\nwhy?\n\nReply to this email directly"},

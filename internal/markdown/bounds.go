@@ -11,7 +11,7 @@ import (
 // Past these bounds, marks are read as plain text. Nothing is refused.
 const (
 	maxDepth      = 40  // open blocks: a quotation takes one, a list two
-	maxDelimiters = 256 // runs of *, _ or ~ that could be emphasis, in one block
+	maxDelimiters = 256 // runs of *, _ or ~ in one block
 	maxRun        = 8   // the length of such a run
 	cellsPerByte  = 2   // a table's cells, with those that short rows leave out
 )
@@ -41,11 +41,8 @@ func (r rationed) Parse(parent ast.Node, block text.Reader, pc parser.Context) a
 	if n := run(line); n > maxRun || b.delimiters == maxDelimiters {
 		return literal(block, n)
 	}
-	node := r.InlineParser.Parse(parent, block, pc)
-	if d, ok := node.(*parser.Delimiter); ok && (d.CanOpen || d.CanClose) {
-		b.delimiters++
-	}
-	return node
+	b.delimiters++
+	return r.InlineParser.Parse(parent, block, pc)
 }
 
 // indexedCode spares the search to the end of the block for backticks that

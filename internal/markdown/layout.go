@@ -43,6 +43,9 @@ func Lay(body string) Layout {
 	for _, link := range n.emptyLinks {
 		p.paint(link.Start, link.Stop, Hidden)
 	}
+	for _, line := range n.quoted {
+		p.paint(line.Start, line.Stop, Quoted)
+	}
 	p.html()
 	return p.Layout
 }

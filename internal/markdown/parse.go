@@ -47,7 +47,7 @@ var gfm = parser.NewParser(
 		util.Prioritized(parser.NewCodeBlockParser(), 500),
 		util.Prioritized(parser.NewATXHeadingParser(), 600),
 		util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
-		util.Prioritized(shallow{parser.NewBlockquoteParser()}, 800),
+		util.Prioritized(shallow{notedQuotes{parser.NewBlockquoteParser()}}, 800),
 		util.Prioritized(parser.NewHTMLBlockParser(), 900),
 		util.Prioritized(shallow{inPlace{extension.NewFootnoteBlockParser()}}, 950),
 		util.Prioritized(parser.NewParagraphParser(), 1000),
@@ -73,6 +73,7 @@ type notes struct {
 	defined    map[string]*ast.LinkReferenceDefinition // the first for each label
 	used       map[string]bool                         // labels of links and footnotes
 	emptyLinks []text.Segment
+	quoted     []text.Segment    // lines that have a quotation's mark
 	flattened  map[ast.Node]bool // nodes whose inner structure passed a bound
 }
 
@@ -100,6 +101,34 @@ func (n *notes) in(block ast.Node) *blockNotes {
 type inPlace struct{ parser.BlockParser }
 
 func (inPlace) Close(ast.Node, text.Reader, parser.Context) {}
+
+// notedQuotes records a quotation's lines. The tree holds only their content,
+// and would leave out a fence or a table's rule.
+type notedQuotes struct{ parser.BlockParser }
+
+func (q notedQuotes) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	_, line := reader.Position()
+	node, state := q.BlockParser.Open(parent, reader, pc)
+	if node != nil {
+		notesOf(pc).quote(line)
+	}
+	return node, state
+}
+
+func (q notedQuotes) Continue(node ast.Node, reader text.Reader, pc parser.Context) parser.State {
+	_, line := reader.Position()
+	state := q.BlockParser.Continue(node, reader, pc)
+	if state&parser.Continue != 0 {
+		notesOf(pc).quote(line)
+	}
+	return state
+}
+
+func (n *notes) quote(line text.Segment) {
+	if len(n.quoted) == 0 || n.quoted[len(n.quoted)-1].Stop < line.Stop {
+		n.quoted = append(n.quoted, line)
+	}
+}
 
 func parse(body string) (Document, *notes) {
 	n := &notes{defined: map[string]*ast.LinkReferenceDefinition{}, used: map[string]bool{}, flattened: map[ast.Node]bool{}}

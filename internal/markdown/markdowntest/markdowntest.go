@@ -54,6 +54,7 @@ func Shapes(size int) []Shape {
 		{"open angled links", fill("[a](<b")},
 		{"open titles", fill("[a](b (")},
 		{"links with emphasis", fill("*[*a*](b) ")},
+		{"links with stars", fill("[ * ](b)")},
 		{"definitions", count(func(i int) string { return fmt.Sprintf("[%d]: b\n", i) })},
 		{"nested emphasis", nest("*a **a ", " a** a*")},
 		{"long emphasis", nest("*", "*")},
