@@ -6,11 +6,16 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sallyport",
 		Short:         "Use AI agents on a public repository without trusting the public, or the agent",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
-		group("gate", "Ask one of the gates, with no server"), // gate subcommands
+		digestCommand(),
+		refinementsCommand(),
+		runCommand(),
+		group("config", "Work with a repository's sallyport.yml", configCheckCommand()),
+		group("gate", "Ask one of the gates, with no server", gateAuthorCommand(), gateVerdictCommand()), // gate subcommands
 	)
 	return root
 }
