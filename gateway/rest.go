@@ -34,6 +34,7 @@ func (g *Gateway) Register(mux *http.ServeMux) {
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "/api/openapi", "", "", nil
 	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: decode}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Transformers = []huma.Transformer{restateError}
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"adminKey":    {Type: "http", Scheme: "bearer", Description: "SALLYPORT_ADMIN_KEY"},
@@ -54,6 +55,14 @@ func (g *Gateway) Register(mux *http.ServeMux) {
 	g.agentRoutes(router{g, api, []map[string][]string{{"agentBearer": {}}, {"agentHeader": {}}}, func(r *http.Request) (*principal, error) {
 		return g.authenticate(r.Context(), agentToken(r))
 	}})
+}
+
+// schemaName keeps apart the two types that are called TrustRule.
+func schemaName(t reflect.Type, hint string) string {
+	if t == reflect.TypeFor[policy.TrustRule]() || t == reflect.TypeFor[*policy.TrustRule]() {
+		return "TrustRuleConfig"
+	}
+	return huma.DefaultSchemaNamer(t, hint)
 }
 
 // router adds routes that share one kind of credential.
