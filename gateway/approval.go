@@ -197,7 +197,7 @@ func (g *Gateway) settle(ctx context.Context, companyID, id string) error {
 }
 
 func (g *Gateway) finish(ctx context.Context, tx *store.Tx, r *requestRecord, out outcome) error {
-	stored, err := json.Marshal(out)
+	stored, err := encode(out)
 	if err != nil {
 		return fmt.Errorf("encoding the outcome of request %s: %w", r.ID, err)
 	}

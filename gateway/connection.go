@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -125,8 +126,8 @@ func (g *Gateway) addConnection(ctx context.Context, by, companyID string, trans
 	return g.discover(ctx, c)
 }
 
-// UpdateConnection changes the fields that in gives. Pointing it at another
-// server ends the pending approvals and trust rules of its tools.
+// UpdateConnection changes the fields that in gives. Any change to its
+// transport ends the pending approvals and trust rules of its tools.
 func (g *Gateway) UpdateConnection(ctx context.Context, by, id string, in ConnectionInput) (Connection, error) {
 	var before int
 	c, err := edit(ctx, g, by, func(ctx context.Context, tx *store.Tx) (connectionRecord, change, error) {
@@ -202,25 +203,18 @@ func (g *Gateway) setTransport(ctx context.Context, tx *store.Tx, c *connectionR
 	view := t.view()
 	if view.HasCredentials && g.box == nil {
 		return refusal(http.StatusUnprocessableEntity, SecretKeyMissing,
-			"headers, env, and a URL's user or query are stored encrypted: set SALLYPORT_SECRET_KEY and restart")
-	}
-	// Credentials may be rotated, but anything else could make it another server.
-	if old, err := g.transportOf(c); c.Transport != "" && (err != nil || !old.sameServer(t)) {
-		if err := reviseTools(ctx, tx, c); err != nil {
-			return err
-		}
+			"headers, env, and credentials in a URL or in args are stored encrypted: set SALLYPORT_SECRET_KEY and restart")
 	}
 	plain, err := json.Marshal(t)
+	if err != nil {
+		return err
+	}
+	// Even another credential may lead to another account's data.
+	if old, _ := g.open(c.Sealed, c.owner()); !bytes.Equal(old, plain) {
+		err = reviseTools(ctx, tx, c)
+	}
 	c.Transport, c.Target, c.Sealed = transport, view, g.seal(plain, c.owner())
 	return err
-}
-
-func (t TransportConfig) sameServer(other TransportConfig) bool {
-	bare := func(t TransportConfig) string {
-		text, _ := json.Marshal(t) // strings only
-		return string(t.credentials().scrub(text))
-	}
-	return bare(t) == bare(other)
 }
 
 func reviseTools(ctx context.Context, tx *store.Tx, c *connectionRecord) error {

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	nameSeparator      = "__"
 	maxAgentName       = 64
 	maxPrefix          = 20
 	maxDefinitionBytes = 256 << 10
@@ -39,7 +38,7 @@ func slug(name string) string {
 // nameFor returns the name that agents see. It depends on no other tool, so it
 // never changes, and it fits the strictest clients.
 func nameFor(prefix, toolName string) string {
-	name := prefix + nameSeparator + toolName
+	name := prefix + policy.NameSeparator + toolName
 	if agentName.MatchString(name) {
 		return name
 	}

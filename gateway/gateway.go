@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
+	"sallyport/gateway/policy"
 	"sallyport/internal/audit"
 	"sallyport/internal/secret"
 	"sallyport/internal/store"
@@ -82,7 +83,7 @@ func New(o Options) (*Gateway, error) {
 		return nil, errors.New("a gateway needs a database and an audit log")
 	}
 	for _, b := range o.Builtins {
-		if !agentName.MatchString(b.Name) || strings.Contains(b.Name, nameSeparator) {
+		if !agentName.MatchString(b.Name) || strings.Contains(b.Name, policy.NameSeparator) {
 			return nil, fmt.Errorf("a built-in tool cannot be named %q", b.Name)
 		}
 		if _, err := parseDefinition(b.definition()); err != nil {

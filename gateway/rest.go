@@ -159,7 +159,7 @@ func (r router) guard(queryNames []string) func(huma.Context, func(huma.Context)
 			next(huma.WithValue(ctx, exchangeKey{}, exchange{request, who}))
 			return
 		}
-		body := newErrorBody(r.g.refusalFor(ctx.Context(), err))
+		body := newStatusError(r.g.refusalFor(ctx.Context(), err))
 		if body.Status == http.StatusUnauthorized {
 			ctx.SetHeader("WWW-Authenticate", `Bearer realm="sallyport"`)
 		}
@@ -172,21 +172,24 @@ func (r router) guard(queryNames []string) func(huma.Context, func(huma.Context)
 // errorBody is an Error as the routes send it.
 type errorBody struct {
 	Name ReasonCode `json:"error" doc:"The same as reasonCode."`
-	refusalFields
+	Error
 }
 
-type refusalFields = Error
+// statusError is an errorBody that a handler can return.
+type statusError struct{ errorBody }
 
-func newErrorBody(e *Error) *errorBody { return &errorBody{e.Code, *e} }
+func newStatusError(e *Error) *statusError { return &statusError{errorBody{e.Code, *e}} }
+
+func (e *statusError) Error() string { return e.Message }
 
 // GetStatus implements huma.StatusError.
-func (e *errorBody) GetStatus() int { return e.Status }
+func (e *statusError) GetStatus() int { return e.Status }
 
 func (g *Gateway) restError(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	body := newErrorBody(g.refusalFor(ctx, err))
+	body := newStatusError(g.refusalFor(ctx, err))
 	if body.RetryAfterSeconds > 0 {
 		return huma.ErrorWithHeaders(body, http.Header{"Retry-After": {strconv.Itoa(body.RetryAfterSeconds)}})
 	}
@@ -208,5 +211,5 @@ func restateError(ctx huma.Context, _ string, body any) (any, error) {
 		message = "the header Content-Type must be application/json"
 	}
 	ctx.SetHeader("Content-Type", "application/json")
-	return newErrorBody(&Error{Code: InvalidInput, Message: message}), nil
+	return newStatusError(&Error{Code: InvalidInput, Message: message}), nil
 }

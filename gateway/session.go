@@ -201,10 +201,14 @@ func (g *Gateway) authenticate(ctx context.Context, token secret.Value) (*princi
 	return p, nil
 }
 
-// confirm returns a refusal unless a session still stands at s's version.
+// confirm returns a refusal unless a run is still going, or a session still
+// stands at s's version.
 func (g *Gateway) confirm(ctx context.Context, q store.Querier, p *principal, s *snapshot) (*Error, error) {
 	if p.SessionID == "" {
-		return nil, nil //nolint:nilnil // a run's token is looked up for every request
+		if active, err := g.runs.Active(ctx, q, p.RunID); active || err != nil {
+			return nil, err
+		}
+		return refusal(http.StatusUnauthorized, RunInactive, "the run has ended"), nil
 	}
 	if p.version != s.version {
 		var err error

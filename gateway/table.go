@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -50,12 +52,24 @@ func (t table[T]) all(ctx context.Context, q store.Querier, companyID string) ([
 }
 
 func (t table[T]) put(ctx context.Context, tx *store.Tx, companyID, id string, v T) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO `+t.name+` (id, company_id, doc) VALUES ($1, $2, $3)
-		ON CONFLICT (id) DO UPDATE SET doc = excluded.doc`, id, companyID, store.JSON(&v))
+	doc, err := encode(v)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `INSERT INTO `+t.name+` (id, company_id, doc) VALUES ($1, $2, $3)
+			ON CONFLICT (id) DO UPDATE SET doc = excluded.doc`, id, companyID, string(doc))
+	}
 	if err != nil {
 		return fmt.Errorf("storing %s %s: %w", t.noun, id, err)
 	}
 	return nil
+}
+
+// encode leaves a server's strings as it spelt them, which json.Marshal does not.
+func encode[T any](v T) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return out.Bytes(), err
 }
 
 func (t table[T]) delete(ctx context.Context, tx *store.Tx, id string) error {

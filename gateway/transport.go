@@ -96,13 +96,24 @@ func (t TransportConfig) view() TransportView {
 	v := TransportView{Command: t.Command, HeaderNames: slices.Sorted(maps.Keys(t.Headers)), EnvNames: slices.Sorted(maps.Keys(t.Env))}
 	if u, err := url.Parse(t.URL); err == nil {
 		v.HasCredentials = u.User != nil || u.RawQuery != ""
-		plain := (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
-		v.URL = secret.Redact(plain)
-		v.HasCredentials = v.HasCredentials || v.URL != plain
+		path := hidePath(u.EscapedPath())
+		v.URL = (&url.URL{Scheme: u.Scheme, Host: u.Host}).String() + path
+		v.HasCredentials = v.HasCredentials || path != u.EscapedPath()
 	}
 	v.Args, _ = hideArgs(t.Args)
 	v.HasCredentials = v.HasCredentials || len(t.Headers)+len(t.Env) > 0 || !slices.Equal(v.Args, t.Args)
 	return v
+}
+
+// hidePath finds credentials in a URL's path, where hosted servers often put them.
+func hidePath(path string) string {
+	segments := strings.Split(path, "/")
+	for i, segment := range segments {
+		if looksSecret(segment) {
+			segments[i] = secret.Placeholder
+		}
+	}
+	return strings.Join(segments, "/")
 }
 
 // hideArgs finds credentials on a command line: by their shape, or as the value
@@ -111,9 +122,9 @@ func hideArgs(args []string) (shown, hidden []string) {
 	for i, arg := range args {
 		name, value, assigned := strings.Cut(arg, "=")
 		switch {
-		case i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && namesSecret(args[i-1]):
+		case i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && namesCredential(args[i-1]):
 			shown, hidden = append(shown, secret.Placeholder), append(hidden, arg)
-		case assigned && namesSecret(name):
+		case assigned && namesCredential(name):
 			shown, hidden = append(shown, secret.Redact(name)+"="+secret.Placeholder), append(hidden, value)
 		case secret.Redact(arg) != arg:
 			shown, hidden = append(shown, secret.Redact(arg)), append(hidden, arg)
@@ -143,14 +154,23 @@ type credentials []string
 // run of letters and digits, and so not a path, a host or a word.
 var opaque = regexp.MustCompile(`^[A-Za-z0-9_+=-]{16,}$`)
 
+func looksSecret(value string) bool {
+	return secret.Redact(value) != value || opaque.MatchString(value) && strings.ContainsAny(value, "0123456789")
+}
+
+var credentialName = regexp.MustCompile(`(?i)key$|(^|[-_])(auth|pass|pat|token)([-_]|$)`)
+
+// namesCredential takes more names than namesSecret, which must leave an
+// approver the "key" of a map.
+func namesCredential(name string) bool { return namesSecret(name) || credentialName.MatchString(name) }
+
 // Shorter values would blank out ordinary words.
 const minCredentialBytes = 8
 
 func (t TransportConfig) credentials() credentials {
 	_, all := hideArgs(t.Args)
 	add := func(name, value string) {
-		if namesSecret(name) || strings.HasSuffix(strings.ToLower(name), "key") || secret.Redact(value) != value ||
-			opaque.MatchString(value) && strings.ContainsAny(value, "0123456789") {
+		if namesCredential(name) || looksSecret(value) {
 			_, token, _ := strings.Cut(value, " ")
 			all = append(all, value, token)
 		}
@@ -169,6 +189,10 @@ func (t TransportConfig) credentials() credentials {
 			basic := http.Request{Header: http.Header{}}
 			basic.SetBasicAuth(u.User.Username(), password)
 			add("authorization", basic.Header.Get("Authorization"))
+		}
+		// The whole path, since a segment may as well be an id that results need.
+		if path := u.EscapedPath(); hidePath(path) != path {
+			all = append(all, path)
 		}
 		for name, values := range u.Query() {
 			for _, value := range values {

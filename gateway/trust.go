@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"sallyport/gateway/policy"
@@ -66,7 +67,8 @@ func (g *Gateway) TrustRules(ctx context.Context, companyID string) ([]TrustRule
 }
 
 // Trust makes a trust rule from an approved request. It covers that agent, tool
-// and exact arguments, from the moment that they have enough approvals.
+// and exact arguments, from the moment that they have enough approvals. It
+// replaces a live rule for the same call, so that one revocation ends the trust.
 func (g *Gateway) Trust(ctx context.Context, by, companyID, requestID string, in TrustInput) (TrustRule, error) {
 	return edit(ctx, g, by, func(ctx context.Context, tx *store.Tx) (TrustRule, change, error) {
 		r, err := readRequest(ctx, tx, companyID, requestID)
@@ -79,6 +81,15 @@ func (g *Gateway) Trust(ctx context.Context, by, companyID, requestID string, in
 		p, err := g.trustRuleFor(ctx, tx, r, in)
 		if err != nil {
 			return TrustRule{}, change{}, err
+		}
+		others, err := policies.all(ctx, tx, companyID)
+		if err != nil {
+			return TrustRule{}, change{}, err
+		}
+		for _, o := range others {
+			if covers(&o, r) && o.Config.TrustRule.RevokedAt.IsZero() && slices.Equal(o.Selectors[policy.IssueID], p.Selectors[policy.IssueID]) {
+				p.ID, p.CreatedAt = o.ID, o.CreatedAt
+			}
 		}
 		rule := TrustRule{p, p.Config.TrustRule.State(r.Revision, time.Now())}
 		return rule, changed(companyID, "trust_rule.created", p.Name, p), policies.put(ctx, tx, companyID, p.ID, p)

@@ -28,8 +28,7 @@ type ArgumentConditions struct {
 }
 
 // truth has a third value because a server may read arguments more loosely than
-// we do: "Path" for "path", or a list where a string was meant. Doubt matches
-// the policies that restrict, and not those that allow.
+// we do: "Path" for "path", or a list where a string was meant.
 type truth uint8
 
 const (

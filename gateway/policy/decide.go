@@ -2,6 +2,7 @@ package policy
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,6 +88,9 @@ type Limit struct {
 	Bucket string
 }
 
+// Past manyMatches, making room for the rest costs less than growing in steps.
+const manyMatches = 8
+
 // Decide applies, in this order: the profiles and the catalog, which no policy
 // overrules; any block; the first policy that allows or demands approval; and
 // the default, which allows reads and asks about everything else.
@@ -112,9 +116,13 @@ func (r *Rules) Decide(c Call) Decision {
 	}
 
 	args := arguments{raw: c.Arguments}
-	for _, p := range found[0].rules() {
+	candidates := found[0].rules()
+	for i, p := range candidates {
 		if !p.matches(&c, d.Tool, &args) {
 			continue
+		}
+		if len(d.PolicyIDs) == manyMatches {
+			d.PolicyIDs = slices.Grow(d.PolicyIDs, len(candidates)-i)
 		}
 		d.PolicyIDs = append(d.PolicyIDs, p.ID)
 		switch {
@@ -150,14 +158,11 @@ func (p *rule) matches(c *Call, tool *Tool, args *arguments) bool {
 	if !p.selectsActor(&c.Actor) {
 		return false
 	}
-	switch p.Type {
-	case TypeTrustRule:
+	if p.Type == TypeTrustRule {
 		trust := p.Config.TrustRule
 		return trust.Pin == PinOf(c.Actor, tool, c.ArgumentsHash) && trust.State(tool.Revision, c.Now) == TrustActive
-	case TypeAllow:
-		return args.meet(p.conditions) == yes
 	}
-	return args.meet(p.conditions) != no
+	return p.accepts(args.meet(p.conditions))
 }
 
 func (p *rule) bucket(a Actor, t *Tool) string {

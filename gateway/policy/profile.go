@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Profile is a named filter on the catalog. It applies to those it is bound to.
@@ -60,11 +61,20 @@ const (
 var SelectorTypes = []SelectorType{ByApplication, ByConnection, ByCatalogEntry, ByToolName, ByRiskLevel}
 
 // Key returns the policy selector that means the same.
-func (s SelectorType) Key() Key { return entryKeys[s] }
-
-var entryKeys = map[SelectorType]Key{
-	ByApplication: ApplicationID, ByConnection: ConnectionID, ByCatalogEntry: CatalogEntryID,
-	ByToolName: ToolName, ByRiskLevel: RiskLevel,
+func (s SelectorType) Key() Key {
+	switch s {
+	case ByApplication:
+		return ApplicationID
+	case ByConnection:
+		return ConnectionID
+	case ByCatalogEntry:
+		return CatalogEntryID
+	case ByToolName:
+		return ToolName
+	case ByRiskLevel:
+		return RiskLevel
+	}
+	return ""
 }
 
 // Effect is what an entry does.
@@ -100,18 +110,37 @@ const (
 // TargetTypes lists the target types, narrowest first.
 var TargetTypes = []TargetType{ToIssue, ToRoutine, ToAgent, ToProject, ToCompany}
 
-// includes lets an exclusion beat both an inclusion and the default.
-func (p *Profile) includes(t *Tool) bool {
-	included := p.DefaultAction == AllowByDefault
+// filter is a profile with its entries by their value. Patterns are under "*".
+type filter struct {
+	*Profile
+	byValue map[string][]Entry
+}
+
+func filterOf(p *Profile) filter {
+	f := filter{p, map[string][]Entry{}}
 	for _, e := range p.Entries {
-		if e.SelectorType.Key().selects(t, e.SelectorValue) {
-			if e.Effect != Include {
+		value := e.SelectorValue
+		if strings.Contains(value, "*") {
+			value = "*"
+		}
+		f.byValue[value] = append(f.byValue[value], e)
+	}
+	return f
+}
+
+// includes lets an exclusion beat both an inclusion and the default.
+func (f filter) includes(t *Tool) bool {
+	included := f.DefaultAction == AllowByDefault
+	for _, value := range [...]string{"*", t.ID, t.Name, t.ToolName, t.ConnectionID, t.ApplicationID, string(t.Risk)} {
+		for _, e := range f.byValue[value] {
+			selected := e.SelectorType.Key().selects(t, e.SelectorValue)
+			if selected != no && e.Effect != Include {
 				return false
 			}
-			included = true
+			included = included || selected == yes
 		}
 	}
-	return included && p.Status == Enabled
+	return included && f.Status == Enabled
 }
 
 type target struct {
@@ -121,23 +150,24 @@ type target struct {
 
 // tier is the profiles that are bound to one target.
 type tier struct {
-	profiles []*Profile
+	profiles []filter
 	ids      []string
 }
 
 func (t tier) includes(tool *Tool) bool {
-	return slices.ContainsFunc(t.profiles, func(p *Profile) bool { return p.includes(tool) })
+	return slices.ContainsFunc(t.profiles, func(f filter) bool { return f.includes(tool) })
 }
 
 func tiersOf(profiles []Profile) map[target]tier {
 	type bound struct {
 		Binding
-		profile *Profile
+		profile filter
 	}
 	var all []bound
 	for i := range profiles {
-		for _, b := range profiles[i].Bindings {
-			all = append(all, bound{b, &profiles[i]})
+		f := filterOf(&profiles[i])
+		for _, b := range f.Bindings {
+			all = append(all, bound{b, f})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b bound) int { return cmp.Compare(a.Priority, b.Priority) })

@@ -27,6 +27,7 @@ type listed struct {
 type rule struct {
 	*Policy
 	agents, projects, routines, issues Values
+	tools                              []toolSelector
 	conditions                         []condition
 }
 
@@ -48,7 +49,7 @@ func Compile(tools []Tool, profiles []Profile, policies []Policy) (*Rules, error
 			return nil, fmt.Errorf("policy %s: %w", p.ID, err)
 		}
 		s := p.Selectors
-		r.policies = append(r.policies, &rule{p, s[AgentID], s[ProjectID], s[RoutineID], s[IssueID], conditions})
+		r.policies = append(r.policies, &rule{p, s[AgentID], s[ProjectID], s[RoutineID], s[IssueID], s.ofTools(), conditions})
 	}
 	slices.SortStableFunc(r.policies, func(a, b *rule) int {
 		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(tieBreak[a.Type], tieBreak[b.Type]))
@@ -57,7 +58,7 @@ func Compile(tools []Tool, profiles []Profile, policies []Policy) (*Rules, error
 		tool := &tools[i]
 		l := &listed{tool, sync.OnceValue(func() (selected []*rule) {
 			for _, p := range r.policies {
-				if p.Selectors.selectTool(tool) {
+				if p.selectsTool(tool) {
 					selected = append(selected, p)
 				}
 			}
@@ -93,15 +94,27 @@ func (r *Rules) resolve(name string, a Actor, t tier) []*listed {
 // is left out.
 func (r *Rules) Visible(a Actor) (tools []*Tool, profileIDs []string) {
 	t := r.tierOf(a)
-	blocks := slices.DeleteFunc(slices.Clone(r.policies), func(p *rule) bool {
-		return p.Type != TypeBlock || len(p.conditions) > 0 || !p.selectsActor(&a)
-	})
+	blocks := func(p *rule) bool { return p.Type == TypeBlock && len(p.conditions) == 0 && p.selectsActor(&a) }
 	for _, l := range r.tools {
-		if closed(l.Tool, a, t) == "" && !slices.ContainsFunc(blocks, func(p *rule) bool { return p.Selectors.selectTool(l.Tool) }) {
+		if closed(l.Tool, a, t) == "" && !slices.ContainsFunc(l.rules(), blocks) {
 			tools = append(tools, l.Tool)
 		}
 	}
 	return tools, t.ids
+}
+
+// accepts lets doubt match the policies that restrict, and not those that allow.
+func (p *rule) accepts(t truth) bool {
+	return t == yes || t == doubt && p.Type != TypeAllow && p.Type != TypeTrustRule
+}
+
+func (p *rule) selectsTool(t *Tool) bool {
+	for _, s := range p.tools {
+		if !slices.ContainsFunc(s.values, func(value string) bool { return p.accepts(s.key.selects(t, value)) }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *rule) selectsActor(a *Actor) bool {

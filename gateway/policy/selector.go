@@ -32,22 +32,23 @@ var toolKeys = []Key{ApplicationID, ApplicationKey, ConnectionID, CatalogEntryID
 // Keys lists every selector key.
 var Keys = append([]Key{ActorType, AgentID, ProjectID, RoutineID, IssueID}, toolKeys...)
 
-func (k Key) selects(t *Tool, value string) bool {
+func (k Key) selects(t *Tool, value string) truth {
+	var has string
 	switch k {
-	case ApplicationID:
-		return t.ApplicationID == value
-	case ApplicationKey:
-		return t.ApplicationKey == value
-	case ConnectionID:
-		return t.ConnectionID == value
-	case CatalogEntryID:
-		return t.ID == value
 	case ToolName:
 		return t.named(value)
+	case ApplicationID:
+		has = t.ApplicationID
+	case ApplicationKey:
+		has = t.ApplicationKey
+	case ConnectionID:
+		has = t.ConnectionID
+	case CatalogEntryID:
+		has = t.ID
 	case RiskLevel:
-		return string(t.Risk) == value
+		has = string(t.Risk)
 	}
-	return false
+	return truthOf(has == value)
 }
 
 // Check refuses a value that could select nothing, whatever the catalog holds.
@@ -109,13 +110,19 @@ func (s Selectors) Normalized() (Selectors, error) {
 	return normal, nil
 }
 
-func (s Selectors) selectTool(t *Tool) bool {
+// toolSelector is a selector whose key is a property of the tool.
+type toolSelector struct {
+	key    Key
+	values Values
+}
+
+func (s Selectors) ofTools() (found []toolSelector) {
 	for _, key := range toolKeys {
-		if values := s[key]; values != nil && !slices.ContainsFunc(values, func(v string) bool { return key.selects(t, v) }) {
-			return false
+		if values := s[key]; values != nil {
+			found = append(found, toolSelector{key, values})
 		}
 	}
-	return true
+	return found
 }
 
 func (v Values) admit(id string) bool { return v == nil || slices.Contains(v, id) }

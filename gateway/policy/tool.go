@@ -36,8 +36,22 @@ type Tool struct {
 	Builtin bool
 }
 
-// named reports whether either of the tool's names fits pattern.
-func (t *Tool) named(pattern string) bool { return glob(pattern, t.Name) || glob(pattern, t.ToolName) }
+// NameSeparator joins a connection's prefix to a tool's own name.
+const NameSeparator = "__"
+
+// named says whether either of the tool's names fits pattern. A server could
+// call a tool "files__read" to pass for another server's, so that is in doubt.
+func (t *Tool) named(pattern string) truth {
+	switch {
+	case glob(pattern, t.Name):
+		return yes
+	case !glob(pattern, t.ToolName):
+		return no
+	case strings.Contains(t.ToolName, NameSeparator):
+		return doubt
+	}
+	return yes
+}
 
 // glob matches name against a pattern in which * stands for any characters.
 // Unlike in path.Match, those include a slash, which tool names may hold.
