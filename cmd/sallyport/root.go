@@ -14,6 +14,8 @@ func rootCommand() *cobra.Command {
 		digestCommand(),
 		refinementsCommand(),
 		runCommand(),
+		setupCommand(),
+		doctorCommand(),
 		group("config", "Work with a repository's sallyport.yml", configCheckCommand()),
 		group("gate", "Ask one of the gates, with no server", gateAuthorCommand(), gateVerdictCommand()), // gate subcommands
 	)
