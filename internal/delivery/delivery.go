@@ -87,9 +87,20 @@ func (d *Delivery) Enter(phase Phase, reason string, now time.Time) {
 	d.History = d.History[max(len(d.History)-maxHistory, 0):]
 }
 
+// Cancel ends the delivery for good.
+func (d *Delivery) Cancel(reason string, now time.Time) { d.Enter(Cancelled, reason, now) }
+
 // Started records the run that Step asked for.
 func (d *Delivery) Started(runID string) {
 	d.RunID, d.History[len(d.History)-1].RunID = runID, runID
+}
+
+// Summary says in one line where the delivery stands, and why.
+func (d *Delivery) Summary() string {
+	if d.Paused && !d.Closed {
+		return fmt.Sprintf("paused while %s: %s", d.Phase, d.Reason)
+	}
+	return fmt.Sprintf("%s: %s", d.Phase, d.Reason)
 }
 
 // Thread returns the issue or, once there is one, the pull request.
@@ -127,7 +138,7 @@ func (d *Delivery) Labels() []string {
 	add(d.Round > 0, fmt.Sprint(labelRound, d.Round))
 	add(d.Paused, LabelPaused)
 	add(d.Dismissed > 0, LabelDismissals)
-	add(d.Phase == Ready, LabelReady)
+	add(d.Phase == Ready && !d.Paused, LabelReady)
 	add(d.Phase == NeedsHuman, LabelNeedsHuman)
 	return labels
 }

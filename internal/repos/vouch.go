@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"time"
 
 	"sallyport/internal/store"
 	"sallyport/trust"
@@ -15,6 +16,7 @@ type Vouch struct {
 	By   trust.Account `json:"by"`
 	SHA  string        `json:"sha"`
 	Text string        `json:"text"` // the TextHash of the title and body
+	At   time.Time     `json:"at"`   // by GitHub's clock
 }
 
 // TextHash identifies a title and a body without keeping them.

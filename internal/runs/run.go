@@ -45,6 +45,9 @@ func (s State) Ended() bool { return len(transitions[s]) == 0 }
 // TokenPrefix starts every run's token.
 const TokenPrefix = "spr_"
 
+// BranchPrefix starts the name of every run's branch.
+const BranchPrefix = "sallyport/run-"
+
 // Run is one start of an agent.
 type Run struct {
 	ID          string           `json:"id"`
@@ -126,7 +129,7 @@ type Landing struct {
 }
 
 // Branch returns the one branch that the run may push.
-func (r *Run) Branch() string { return "sallyport/run-" + r.ID }
+func (r *Run) Branch() string { return BranchPrefix + r.ID }
 
 // Move changes the state, if the machine has that step.
 func (r *Run) Move(to State, reason string, now time.Time) error {

@@ -51,6 +51,13 @@ func Latest(ctx context.Context, q store.Querier, repository int64, number int) 
 		`SELECT document FROM runs WHERE repository_id = $1 AND number = $2 ORDER BY seq DESC LIMIT 1`, repository, number)
 }
 
+// After returns the runs that followed r on its thread, oldest first.
+func After(ctx context.Context, q store.Querier, r *Run) ([]*Run, error) {
+	return store.All(ctx, q, document,
+		`SELECT document FROM runs WHERE repository_id = $1 AND number = $2 AND seq > (SELECT seq FROM runs WHERE id = $3) ORDER BY seq`,
+		r.Repository.ID, r.Number, r.ID)
+}
+
 // CountSince returns how many runs were asked for in a repository since a time,
 // in all and by one person.
 func CountSince(ctx context.Context, q store.Querier, repository, person int64, since time.Time) (all, own int, err error) {

@@ -89,10 +89,17 @@ CREATE TABLE statuses (
     PRIMARY KEY (repository_id, sha, context)
 );
 
--- Comments and reviews that are still to be posted.
+-- Comments and reviews to post. The content goes once that is done.
 CREATE TABLE posts (
-    id      TEXT PRIMARY KEY,
-    content TEXT NOT NULL
+    id         TEXT   PRIMARY KEY,
+    created_at BIGINT NOT NULL,
+    content    TEXT
+);
+
+-- Moments that the service has to remember, by name.
+CREATE TABLE marks (
+    name TEXT   PRIMARY KEY,
+    at   BIGINT NOT NULL
 );
 
 -- Outages that a thread has been told of.

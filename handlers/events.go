@@ -1,0 +1,92 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+
+	"sallyport/internal/audit"
+	"sallyport/internal/events"
+	"sallyport/internal/store"
+)
+
+// workEvent acts on an event, after any on its thread that must come first.
+func (h *Handlers) workEvent(ctx context.Context, job events.Work, _ int) error {
+	mine, err := events.Waiting(ctx, h.DB, job.EventID)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	for done := false; err == nil && !done; {
+		done, err = h.workNext(ctx, mine)
+	}
+	return err
+}
+
+func (h *Handlers) workNext(ctx context.Context, mine events.Stored) (done bool, err error) {
+	next := mine
+	if mine.Number != 0 { // the rest are about a commit, and can be taken in any order
+		unlock, err := h.DB.Lock(ctx, threadLock(mine.Repository.ID, mine.Number))
+		if err != nil {
+			return false, err
+		}
+		defer unlock()
+		if next, err = events.Next(ctx, h.DB, mine); errors.Is(err, store.ErrNotFound) {
+			return true, nil // a later event's job got there first
+		} else if err != nil {
+			return false, err
+		}
+	}
+	t, err := h.newTask(ctx, next.Repository, next.Number)
+	if err != nil {
+		return false, err
+	}
+	t.event = &next
+	if err := t.meet(ctx); err != nil {
+		return false, err
+	}
+	return next.ID == mine.ID, t.act(ctx)
+}
+
+func (t *task) act(ctx context.Context) error {
+	err := t.persist(ctx, t.step)
+	if errors.Is(err, errCrowdedOut) { // a comment for each would spend what the share protects
+		return t.conclude(ctx, func(c *change) {
+			c.record(audit.Entry{Action: actionUnsure, Outcome: audit.Unknown, Reason: err.Error()})
+		})
+	}
+	if u, ok := errors.AsType[*unsure](err); ok {
+		return t.conclude(ctx, func(c *change) {
+			c.report(u)
+			// Until the sender is known to be a writer, a stranger may have asked,
+			// and a stranger must not be able to mark a pull request.
+			if t.event.Kind == events.HeadOffered || t.asker != nil {
+				c.distrust(u)
+			}
+		})
+	}
+	return err
+}
+
+func (t *task) step(ctx context.Context) error {
+	switch t.event.Kind {
+	case events.Said:
+		return t.onText(ctx)
+	case events.Reviewed:
+		return t.onReview(ctx)
+	case events.HeadOffered:
+		return t.onHead(ctx)
+	case events.ThreadEdited:
+		return t.onEdit(ctx)
+	case events.Closed, events.Checked:
+		return t.conclude(ctx, func(c *change) { c.nudge(t.number, t.event.SHA) })
+	case events.Labeled:
+		return t.onLabel(ctx)
+	case events.StatusPosted:
+		return t.onStatus(ctx)
+	case events.WorkflowEnded:
+		return t.onWorkflowEnd(ctx)
+	case events.Enqueued, events.Dequeued:
+		return t.onMergeQueue(ctx)
+	default: // meet has stored the repository's new name
+		return t.dismiss(ctx)
+	}
+}
