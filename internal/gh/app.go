@@ -56,7 +56,7 @@ func newApp(network http.RoundTripper, config AppConfig) (*App, error) {
 		return nil, err
 	}
 	app := &App{base: base, wire: wire{network, config.Observe}, maxWait: cmp.Or(config.MaxWait, defaultMaxWait), cache: newCache(cacheBytes)}
-	app.creator = githubapp.NewClientCreator(base.String(), "", config.ID, []byte(config.PrivateKey.Reveal()), githubapp.WithTransport(app.wire))
+	app.creator = githubapp.NewClientCreator(base.String(), "", config.ID, []byte(config.PrivateKey.Reveal()), githubapp.WithTransport(mintGuard{app.wire}))
 	signed := &credential{create: app.creator.NewAppClient}
 	if _, _, err := signed.current(); err != nil {
 		return nil, errors.New("the private key is not an RSA key in PEM form")

@@ -2,6 +2,7 @@ package gh
 
 import (
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/google/go-github/v66/github"
@@ -52,4 +53,20 @@ func (c *credential) discard(generation int) {
 		c.signer = nil
 		c.generation++
 	}
+}
+
+// mintGuard fails a request for a token whose answer claims success but holds
+// none. Given such an answer, ghinstallation panics or signs with nothing.
+type mintGuard struct{ wire }
+
+func (g mintGuard) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := g.wire.RoundTrip(req)
+	minted := req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/access_tokens")
+	if err != nil || !minted || resp.StatusCode/100 != 2 {
+		return resp, err
+	}
+	if got, err := decode[struct{ Token string }](req.URL.Path, answerOf(resp).body); err != nil || got.Token == "" {
+		return nil, errMalformed
+	}
+	return resp, nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,7 +16,10 @@ import (
 	"sallyport/internal/secret"
 )
 
-const publicHost = "github.com"
+const (
+	publicHost     = "github.com"
+	enterprisePath = "/api/v3"
+)
 
 // Environment is what a command-line tool needs to read one repository.
 type Environment struct {
@@ -36,7 +40,8 @@ func ReadEnvironment(ctx context.Context, getenv func(string) string) (Environme
 		return value
 	}
 	env := Environment{APIURL: first("GITHUB_API_URL"), Timeout: defaultTimeout}
-	host := strings.ToLower(cmp.Or(first("GH_HOST"), publicHost))
+	named := strings.ToLower(first("GH_HOST"))
+	host := cmp.Or(named, publicHost)
 
 	name := first("GH_REPO", "GITHUB_REPOSITORY")
 	remote := name == ""
@@ -54,19 +59,23 @@ func ReadEnvironment(ctx context.Context, getenv func(string) string) (Environme
 		return Environment{}, fmt.Errorf("the git remote origin is not a repository on %s: set GH_REPO, or GH_HOST", host)
 	case !ok:
 		return Environment{}, errors.New("GH_REPO or GITHUB_REPOSITORY must be OWNER/NAME or HOST/OWNER/NAME")
+	case !remote && repoHost != "":
+		host, named = repoHost, repoHost
 	}
 	env.Repo = repo
 
-	tokens := []string{"GH_TOKEN", "GITHUB_TOKEN"}
-	if host = cmp.Or(repoHost, host); env.APIURL == "" {
-		env.APIURL = "https://api." + host
-		if host != publicHost && !strings.HasSuffix(host, ".ghe.com") {
-			env.APIURL = "https://" + host + "/api/v3"
-			tokens = append([]string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}, tokens...)
-		}
-	}
-	if _, err := parseAPIURL(env.APIURL); err != nil || strings.Contains(host, "/") {
+	env.APIURL = cmp.Or(env.APIURL, apiOf(host))
+	base, err := parseAPIURL(env.APIURL)
+	switch {
+	case err != nil || strings.Contains(host, "/"):
 		return Environment{}, errors.New("GITHUB_API_URL must be a URL such as https://HOST/api/v3, and GH_HOST a bare host name")
+	// Actions always sets GITHUB_API_URL, and on that server the repository's name may be a stranger's.
+	case named != "" && !slices.Contains([]string{named, "api." + named}, strings.ToLower(base.Host)):
+		return Environment{}, fmt.Errorf("GITHUB_API_URL is on %s, but GH_REPO or GH_HOST names %s: unset one", base.Host, named)
+	}
+	tokens := []string{"GH_TOKEN", "GITHUB_TOKEN"}
+	if strings.HasSuffix(base.Path, enterprisePath+"/") {
+		tokens = append([]string{"GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"}, tokens...)
 	}
 	if env.Token = secret.Value(first(tokens...)); env.Token == "" {
 		return Environment{}, errors.New("no token: set GH_TOKEN or GITHUB_TOKEN")
@@ -79,6 +88,13 @@ func ReadEnvironment(ctx context.Context, getenv func(string) string) (Environme
 		env.Timeout = time.Duration(seconds * float64(time.Second))
 	}
 	return env, nil
+}
+
+func apiOf(host string) string {
+	if host == publicHost || strings.HasSuffix(host, ".ghe.com") {
+		return "https://api." + host
+	}
+	return "https://" + host + enterprisePath
 }
 
 var scpRemote = regexp.MustCompile(`^[\w.-]+@([\w.-]+):/?(.*)$`)

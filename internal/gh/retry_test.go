@@ -151,6 +151,18 @@ func TestFailureToGetATokenIsNotTheRequestsAnswer(t *testing.T) {
 	}
 }
 
+func TestAnAnswerWithNoTokenInItIsAFailure(t *testing.T) {
+	for _, body := range []string{"null", "{}", ""} {
+		synctest.Test(t, func(t *testing.T) {
+			m := newMock(t)
+			m.on("POST", mintURL, reply(201, body))
+			probes := m.on("GET", probeURL, writer)
+			assert.Equal(t, "malformed answer", m.app().Installation(7).Probe(t.Context(), widgets, "maintainer").Failure, body)
+			assert.Zero(t, probes.Load(), body)
+		})
+	}
+}
+
 func TestPostIsSentOnceAfterItsTokenFailed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, start := newMock(t), time.Now()
