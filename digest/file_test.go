@@ -3,6 +3,7 @@ package digest
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -84,6 +85,21 @@ func TestABadFileIsRefusedWithItsCause(t *testing.T) {
 	}
 	_, err := ParseFile([]byte("\uFEFF{\"comments\": []}\r\n"))
 	assert.NoError(t, err)
+}
+
+func TestAFileIsSortedByInstantWhereItsTimesCanBeRead(t *testing.T) {
+	for _, times := range [][2]string{
+		{"2027-01-05T09:00:00+05:30", "2027-01-05T08:00:00Z"},
+		{"2027-01-05T08:00:00Z", "2027-01-05T08:00:00.5Z"},
+		{"2027-01-05 08:00", "2027-01-05 09:00"},
+		{"2027-01-04T08:00:00Z", "2027-01-05"},
+	} {
+		d, err := ParseFile(fmt.Appendf(nil, `{"comments": [
+			{"id": 1, "login": "a", "writeAccess": true, "body": "second", "createdAt": %q},
+			{"id": 2, "login": "a", "writeAccess": true, "body": "first", "createdAt": %q}]}`, times[1], times[0]))
+		require.NoError(t, err)
+		assert.Equal(t, []string{"first", "second"}, bodies(t, d), times)
+	}
 }
 
 func FuzzParseFile(f *testing.F) {

@@ -101,9 +101,11 @@ func (s *sieve) add(e entry, refused *trust.Account) {
 }
 
 func (s *sieve) digest(opening *Opening) Digest {
-	slices.SortStableFunc(s.kept, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(a.createdAt, b.createdAt), cmp.Compare(a.id.text, b.id.text))
-	})
+	byTime := func(a, b entry) int { return a.CreatedAt.Compare(b.CreatedAt) }
+	if slices.ContainsFunc(s.kept, func(e entry) bool { return e.CreatedAt.IsZero() }) {
+		byTime = func(a, b entry) int { return cmp.Compare(a.createdAt, b.createdAt) } // a file's own spelling
+	}
+	slices.SortStableFunc(s.kept, func(a, b entry) int { return cmp.Or(byTime(a, b), cmp.Compare(a.id.text, b.id.text)) })
 	slices.Sort(s.logins)
 	d := Digest{withheld: s.withheld, logins: slices.Compact(s.logins), origins: s.origins}
 	if opening != nil {
