@@ -27,13 +27,18 @@ func gateAuthorCommand() *cobra.Command {
   AUTHOR-GATE: blocked      exit code 1
   AUTHOR-GATE-READ-FAILED   exit code 3: it could not be told; admit nobody
 
+Nothing else exits 0: bad arguments, and this help, exit 2.
+
 ` + tokenHelp,
 		Example: `  sallyport gate author -- "$AUTHOR" && ./run-agent
   sallyport gate author --permission write maintainer`,
-		Args:                  cobra.ExactArgs(1),
+		DisableFlagParsing:    true,
 		DisableFlagsInUseLine: true,
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			login := args[0]
+			login, err := parseLogin(cmd, args)
+			if err != nil {
+				return err
+			}
 			decision, err := decideAuthor(cmd, login, permission)
 			switch {
 			case err != nil:
@@ -51,6 +56,21 @@ func gateAuthorCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&permission, "permission", "", "take `P` as GitHub's answer, with no network")
 	return cmd
+}
+
+// parseLogin stands in for cobra, which exits 0 after printing help. Here 0
+// means "allowed", so no argument that looks like a flag may end in it.
+func parseLogin(cmd *cobra.Command, args []string) (string, error) {
+	flags := cmd.Flags()
+	switch err := flags.Parse(args); {
+	case err != nil:
+		return "", exitError{exitUsage, err}
+	case flags.Changed("help"):
+		return "", exitError{exitUsage, cmd.Help()}
+	case flags.NArg() != 1:
+		return "", exitError{exitUsage, fmt.Errorf("want one login, not %d arguments", flags.NArg())}
+	}
+	return flags.Arg(0), nil
 }
 
 // decideAuthor needs a token and a repository only if the law asks for a probe.
