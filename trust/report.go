@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"mime"
+	"regexp"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -83,13 +85,26 @@ func parseMarkdownReport(body []byte) (Report, error) {
 	return report, nil
 }
 
+type wireFinding struct {
+	Severity string         `json:"severity"`
+	Title    string         `json:"title"`
+	Body     string         `json:"body"`
+	Path     string         `json:"path"`
+	Line     jsontext.Value `json:"line"`
+	Extras   jsontext.Value `json:",embed"`
+}
+
+// lineNumber matches a line as agents give it: 12, "12", "12-15" or not at all.
+var lineNumber = regexp.MustCompile(`^(?:|null|""|"?(\d{1,9})(?: ?[-–] ?\d+)?"?)$`)
+
 func parseJSONReport(body []byte) (Report, error) {
 	var wire struct {
 		Summary      string         `json:"summary"`
 		Verdict      string         `json:"verdict"`
-		Findings     []Finding      `json:"findings"`
+		Findings     []wireFinding  `json:"findings"`
 		Perspectives []string       `json:"perspectives"`
 		Dismissed    jsontext.Value `json:"dismissed"`
+		Extras       jsontext.Value `json:",embed"`
 	}
 	if jsontext.Value(body).Kind() != '{' {
 		return Report{}, errors.New(`the report must be a JSON object, such as {"findings": []}`)
@@ -98,7 +113,18 @@ func parseJSONReport(body []byte) (Report, error) {
 	if err := json.Unmarshal(body, &wire, json.MatchCaseInsensitiveNames(true)); err != nil {
 		return Report{}, jsonProblem(err)
 	}
-	report := Report{Summary: wire.Summary, Verdict: wire.Verdict, Findings: wire.Findings, Perspectives: wire.Perspectives}
+	report := Report{Summary: withExtras(wire.Summary, wire.Extras), Verdict: wire.Verdict, Perspectives: wire.Perspectives}
+	if wire.Findings != nil {
+		report.Findings = make([]Finding, len(wire.Findings))
+	}
+	for i, f := range wire.Findings {
+		line := lineNumber.FindSubmatch(f.Line)
+		if line == nil {
+			return Report{}, fmt.Errorf(`in the report, "/findings/%d/line" must be a whole number`, i)
+		}
+		report.Findings[i] = Finding{Severity: f.Severity, Title: f.Title, Body: withExtras(f.Body, f.Extras), Path: f.Path}
+		report.Findings[i].Line, _ = strconv.Atoi(string(line[1])) // none is 0
+	}
 	var err error
 	report.Dismissed, report.DismissedNotes, err = parseDismissed(wire.Dismissed)
 	return report, err
@@ -111,7 +137,7 @@ func jsonProblem(err error) error {
 	case errors.As(err, &syntax):
 		return fmt.Errorf("the report is not valid JSON at byte %d (%.80q): %w", syntax.ByteOffset, syntax.JSONPointer, syntax.Err)
 	case errors.As(err, &wrongType) && wrongType.GoType != nil:
-		want := map[string]string{"string": "a string", "int": "a whole number", "slice": "an array", "struct": "an object"}
+		want := map[string]string{"string": "a string", "slice": "an array", "struct": "an object"}
 		return fmt.Errorf("in the report, %.80q must be %s", wrongType.JSONPointer, want[wrongType.GoType.Kind().String()])
 	}
 	return fmt.Errorf("the report is not valid JSON: %w", err)

@@ -100,17 +100,39 @@ func (r Report) read(v vocabulary) (*reading, error) {
 		read.noteClaim(found.rank, mentioned[found.rank])
 	}
 	read.findings, read.countable, read.doubt = nil, r.Findings != nil, ""
-	read.perspectives, read.headings = r.Perspectives, nil
+	read.perspectives, read.headings, read.cleared = r.Perspectives, nil, true
 	if strings.TrimSpace(r.Verdict) != "" {
 		read.noteVerdict(r.Verdict)
 	}
 	for _, finding := range r.Findings {
-		read.findings = append(read.findings, rated{severity: v.named(finding.Severity)})
-		if err := read.scanWords(finding.Title + "\n\n" + finding.Body); err != nil {
+		given := v.named(finding.Severity)
+		if title := v.tag(split(finding.Title)); given.rank == suggestion && (title.bracketed || title.rank >= blocking) {
+			given = worse(given, title.severity)
+		}
+		read.findings = append(read.findings, rated{severity: given})
+		if err := read.within(finding); err != nil {
 			return nil, err
 		}
 	}
 	return read, nil
+}
+
+// within notes what a JSON finding's text says beyond its severity.
+func (r *reading) within(finding Finding) error {
+	text, err := readMarkdown(finding.Title+"\n\n"+finding.Body, r.vocabulary)
+	if err != nil {
+		return err
+	}
+	for _, word := range text.words {
+		r.noteWord(word)
+	}
+	for _, found := range text.findings {
+		if found.rank >= blocking || found.rank == unknown && found.word != "" && !strings.HasPrefix(found.word, "WARNING") {
+			r.doubt = "a suggestion's text gives it a higher severity"
+		}
+	}
+	r.passages = append(r.passages, passage{text.passages[0].nodes, setting{minor: true}})
+	return nil
 }
 
 func (t Tally) found() string {
@@ -137,6 +159,9 @@ func (t Tally) result(read *reading, unrated int) (Result, string) {
 		return Blocked, "no blocking findings, but the reviewer's own verdict is not an approval"
 	case len(t.MissingPerspectives) > 0:
 		return Blocked, "missing perspective" + when(len(t.MissingPerspectives) > 1, "s") + ": " + strings.Join(t.MissingPerspectives, ", ")
+	}
+	if reason := read.sign(); reason != "" {
+		return Uncountable, reason
 	}
 	return Converged, t.found() + ", " + suggestions
 }

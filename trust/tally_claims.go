@@ -61,28 +61,31 @@ var (
 	approvals  = setOf("approve approved approval approving green pass passed passes lgtm clean converged ready ok okay good fine success accept accepted ship merge mergeable yes comment confident")
 	objections = setOf("not no cannot can't don't isn't never needs need fail failed block blocked reject rejected red hold after once until before pending if conditional conditionally almost nearly fix fixes changes")
 	refusals   = regexp.MustCompile(`\b(?:not (?:yet )?(?:green|ready|approved|converged|mergeable)|(?:do not|don't|cannot|can't|should not|must not) (?:be )?merged?|request(?:ing|s)? changes|changes (?:requested|required)|needs (?:changes|work|fixes)|ready (?:to|for) merge (?:no|with fixes)$)`)
-	harmless   = regexp.MustCompile(`\b(?:no changes (?:requested|required|needed)|(?:with )?no (?:blocking |critical )?(?:issues|findings|blockers|concerns))\b`)
+	// Waiting for CI is no objection: the repository's checks are judged apart.
+	neutral  = regexp.MustCompile(`^(?:the|these) changes\b|\b(?:once|after|if|pending) ci(?: is green| passes)?$`)
+	harmless = regexp.MustCompile(`\b(?:no changes (?:requested|required|needed)|(?:with )?no (?:blocking |critical )?(?:issues|findings|blockers|concerns))\b`)
 )
 
 func plainWords(text string) string {
-	return harmless.ReplaceAllString(joinWords(allWords(split(strings.ReplaceAll(text, "_", " "))), " "), "ok")
+	words := joinWords(allWords(split(strings.ReplaceAll(text, "_", " "))), " ")
+	return harmless.ReplaceAllString(neutral.ReplaceAllString(words, "it"), "ok")
 }
 
 // noteVerdict keeps the first verdict that is not an approval, or else the first.
 func (c *claimed) noteVerdict(text string) {
 	text = strings.ReplaceAll(text, "`", "")
 	phrases := split(strings.ReplaceAll(text, "_", " "))
-	if len(phrases) > 0 && phrases[0].String() == "cannot answer" || c.verdict.against {
-		return // that answers one question, and blocks only where it is a blocking word
+	if c.verdict.against {
+		return
 	}
-	approves := false
+	approves := strings.ContainsAny(text, "✅👍") && !failMark.MatchString(text)
 	if len(phrases) > 0 {
 		opening := allWords(split(plainWords(phrases[0].String())))
 		asks := strings.Contains(phrases[0].after, "?") && (len(phrases) == 1 || phrases[1].String() != "yes")
 		approves = (approvals.hasAny(opening) && !objections.hasAny(opening) || saysNone(phrases)) && !asks && !refusals.MatchString(plainWords(text))
 	}
 	if !approves || c.verdict.text == "" {
-		c.verdict.text, c.verdict.against = shorten(oneLine(strings.ReplaceAll(text, "*", "")), maxReason), !approves
+		c.verdict.text, c.verdict.against = excerpt(strings.ReplaceAll(text, "*", "")), !approves
 	}
 }
 
@@ -131,7 +134,10 @@ func (r *reading) listen(nodes []*node, about topic) {
 			}
 			continue
 		case verdictKeys[key] && value != "":
-			r.noteVerdict(value)
+			// That answers one question, and blocks only where it is a blocking word.
+			if !strings.HasPrefix(plainWords(strings.ReplaceAll(value, "`", "")), "cannot answer") {
+				r.noteVerdict(value)
+			}
 		case perspectiveKeys[key] && value != "":
 			r.notePerspectives(value)
 		case dismissalKeys[key] && value != "":
@@ -143,9 +149,13 @@ func (r *reading) listen(nodes []*node, about topic) {
 		case about == dismissedTopic && !n.follows && !saysNone(n.phrases):
 			r.dismissedNotes = append(r.dismissedNotes, n.text)
 		}
+		if n.settled {
+			continue
+		}
 		r.noteCounts(n)
 		// The name of a section is not a use of the word. Its entries are.
-		if n.kind != heading || r.section(n.phrases).rank == unrated || len(n.children) == 0 && !r.counts(n.phrases) && r.section(n.phrases).word == flawFound {
+		if n.kind != heading || r.section(n.phrases).rank == unrated || len(n.children) == 0 && !r.counts(n.phrases) &&
+			(r.section(n.phrases).word == flawFound || n.level == boldNameLevel && numbered(n)) {
 			r.noteWords(n.phrases)
 		}
 		inner := otherTopic
@@ -228,4 +238,12 @@ func perspectiveKey(name string) string {
 		words = kept
 	}
 	return joinWords(words, " ")
+}
+
+// excerpt shortens an agent's text between words. Half a secret would escape redaction.
+func excerpt(text string) string {
+	if text = oneLine(text); len(text) <= maxReason {
+		return text
+	}
+	return text[:strings.LastIndexByte(text[:maxReason], ' ')+1] + "…"
 }

@@ -2,6 +2,7 @@ package trust
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,7 +13,9 @@ type reading struct {
 	findings  []rated
 	recapped  []rated // findings in a summary, which may repeat others
 	countable bool    // there was a list, a section or a tag with a severity that we know
+	cleared   bool    // there was a place for blocking findings, so an empty one says that there are none
 	doubt     string  // why findings may have been missed
+	passages  []passage
 	claimed
 }
 
@@ -27,7 +30,7 @@ func readMarkdown(text string, v vocabulary) (*reading, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reading{vocabulary: v, doubt: doubt}
+	r := &reading{vocabulary: v, doubt: doubt, passages: []passage{{nodes: nodes}}}
 	r.walk(nodes, scope{})
 	r.listen(nodes, otherTopic)
 
@@ -106,6 +109,7 @@ func (r *reading) enter(n *node, in scope, s *siblings) bool {
 		s.saw(r.walk(n.children, in))
 	case section.rank != unrated:
 		r.countable = r.countable || section.ours() || section.rank == blocking
+		r.cleared = r.cleared || section.rank > suggestion
 		s.saw(r.walk(n.children, scope{section: section}))
 	case tagged:
 		return false
@@ -132,13 +136,15 @@ func (r *reading) entry(n *node, in scope, s *siblings) {
 	if in.topic == praiseTopic && n.kind == item && !own.bracketed && !own.field {
 		own = tag{}
 	}
-	r.countable = r.countable || own.empty
+	r.countable, r.cleared = r.countable || own.empty, r.cleared || own.empty
 	titled := n.kind == heading || n.kind == paragraph && !fieldName(n) && (strings.HasPrefix(n.text, "**") || numbered(n))
 
 	switch {
+	case in.topic == pastTopic && settled(n):
+		n.settled = true
 	case r.counts(n.phrases) && !own.bracketed, own.rank == unrated && r.remark(n):
 		s.saw(r.walk(n.children, in))
-	case own.rank == unrated && (saysNone(unnumbered(n.phrases)) || own.empty) && !location.MatchString(n.text):
+	case own.rank == unrated && (saysNone(unnumbered(n.phrases)) || own.empty) && !pointsAt(n):
 		s.none = true
 		s.saw(r.walk(n.children, in))
 	case own.rank != unrated:
@@ -163,7 +169,7 @@ func (r *reading) entry(n *node, in scope, s *siblings) {
 			s.open = tag{severity: in.section}
 		}
 	case in.section.rank != unrated:
-		if !s.closed && (len(s.prose) == 0 || !n.follows && !s.partway && !fieldName(n)) {
+		if !s.closed && (!s.none || resumes(n)) && (len(s.prose) == 0 || !n.follows && !s.partway && !fieldName(n)) {
 			s.prose = append(s.prose, n)
 		}
 	case in.floor == unrated && in.topic != praiseTopic && alarming.MatchString(n.text),
@@ -173,6 +179,23 @@ func (r *reading) entry(n *node, in scope, s *siblings) {
 		s.saw(r.walk(n.children, inside))
 	}
 }
+
+var (
+	mended   = regexp.MustCompile(`(?i)✅|[:|—–(*-] *(?:now )?(?:fixed|resolved|addressed)\b`)
+	unmended = regexp.MustCompile(`(?i)[❌⚠]|\b(?:not|un(?:fixed|resolved|addressed)|partial(?:ly)?|partly|still|remains?|open|but|however|be)\b|n't`)
+	verified = regexp.MustCompile(`(?i)\b(?:checked|verified|confirmed|traced|correct(?:ly)?)\b`)
+)
+
+// settled reports whether a line is about an earlier round's finding, and says that it is gone.
+func settled(n *node) bool {
+	return n.kind == item && len(n.children) == 0 && mended.MatchString(n.text) && !unmended.MatchString(n.text)
+}
+
+// pointsAt reports whether n names a place in the code, other than to say that it was checked.
+func pointsAt(n *node) bool { return location.MatchString(n.text) && !verified.MatchString(n.text) }
+
+// resumes reports whether prose that follows a section's "None" takes it back.
+func resumes(n *node) bool { return pointsAt(n) || slices.ContainsFunc(n.phrases, retracts) }
 
 var alarming = regexp.MustCompile(`^\**[🔴🟠🚨⛔]`)
 

@@ -97,7 +97,7 @@ func (v vocabulary) exactly(words []word) severity {
 		if n == 0 && !only(words[:1], fillers, findingNouns) {
 			return severity{}
 		}
-		found, words = prefer(found, s), words[max(n, 1):]
+		found, words = worse(found, s), words[max(n, 1):]
 	}
 	return found
 }
@@ -189,7 +189,7 @@ func (v vocabulary) tag(phrases []phrase) tag {
 	// A later "but" takes back every "none" before it.
 	retracted := -1
 	for i, p := range phrases {
-		if contrasts.hasAny(p.words) {
+		if retracts(p) {
 			retracted = i
 		}
 	}
@@ -197,7 +197,7 @@ func (v vocabulary) tag(phrases []phrase) tag {
 		t := v.tagAt(phrases, i)
 		switch {
 		case t.rank == unrated:
-		case !t.field && !t.bracketed && i+1 < len(phrases) && i >= retracted && saysNone(phrases[i+1:i+2]):
+		case !t.field && !t.bracketed && i+1 < len(phrases) && i >= retracted && answersNone(phrases[i+1]):
 			found.empty = found.empty || t.ours() && i == 0 && !phrases[1].words[0].numeric()
 		case found.rank == suggestion && t.rank == unknown && !t.field && !t.bracketed && !p.words[0].shouted:
 		case t.rank > found.rank:
@@ -262,6 +262,7 @@ const (
 	verdictTopic
 	perspectivesTopic
 	dismissedTopic
+	pastTopic // it goes through an earlier round's findings
 )
 
 var topics = []struct {
@@ -269,11 +270,14 @@ var topics = []struct {
 	words wordSet
 }{
 	{dismissedTopic, setOf("dismissed dismissals")},
+	{pastTopic, setOf("previous previously prior earlier")},
 	{verdictTopic, setOf("verdict")},
 	{praiseTopic, setOf("strength strengths positive positives praise good well highlights")},
 	{recapTopic, setOf("summary recap overview conclusion recommendation recommended steps tldr assessment")},
 	{perspectivesTopic, setOf("perspectives")},
 }
+
+var mendedWords = setOf("fixed resolved addressed")
 
 var demands = setOf("required+changes changes+required requested+changes required+fixes errors regressions flaws")
 
@@ -288,6 +292,9 @@ func topicOf(phrases []phrase) topic {
 			return t.topic
 		}
 	}
+	if mendedWords[last] && !unresolved.hasAny(words) || len(words) == 2 && mendedWords[words[0].text] {
+		return pastTopic
+	}
 	if demands[phrases[0].String()] || findingNouns.hasAny(words) && (only(words, findingNouns, fillers) || len(words) == 2 && findingNouns[last] && !unrelated[words[0].text]) {
 		return issuesTopic
 	}
@@ -295,4 +302,4 @@ func topicOf(phrases []phrase) topic {
 }
 
 // unrelated words before "issues" make a list of something other than findings.
-var unrelated = setOf("no related linked resolved closed previous prior checked")
+var unrelated = setOf("no related linked closed checked")

@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	severityColumns = setOf("severity sev level priority severity+level")
+	severityColumns = setOf("severity sev level priority rating severity+level")
+	beforeColumns   = setOf("before old main base was previously")
 	countColumns    = setOf("count counts total number found")
 )
 
@@ -18,7 +19,7 @@ var (
 func (o *outliner) table(table *gfm.Table, source []byte) {
 	var header []string
 	var rated []int // columns that are named for a severity
-	severityAt, countAt, perspectiveAt := -1, -1, -1
+	severityAt, countAt, perspectiveAt, beforeAt := -1, -1, -1, -1
 	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
 		var cells []string
 		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
@@ -33,6 +34,8 @@ func (o *outliner) table(table *gfm.Table, source []byte) {
 					severityAt = i
 				case countColumns[name]:
 					countAt = i
+				case beforeColumns[name]:
+					beforeAt = i
 				case name == "perspective":
 					perspectiveAt = i
 				case o.exactly(words).rank >= unknown || name == "suggestions":
@@ -42,6 +45,9 @@ func (o *outliner) table(table *gfm.Table, source []byte) {
 			continue
 		}
 		cells = append(cells, make([]string, max(0, len(header)-len(cells)))...)
+		if beforeAt >= 0 {
+			cells[beforeAt] = failMark.ReplaceAllString(cells[beforeAt], "")
+		}
 		if perspectiveAt >= 0 && !skipped.MatchString(strings.Join(cells, " ")) {
 			o.add(newNode(paragraph, "Perspective: "+cells[perspectiveAt]))
 		}
@@ -86,7 +92,9 @@ func (o *outliner) row(cells []string, severityAt, countAt int) string {
 var (
 	htmlFrame = regexp.MustCompile(`(?is)</?details\b[^<>]*>|<summary\b[^<>]*>|</summary>`)
 	htmlTag   = regexp.MustCompile(`\s*<(/?)([A-Za-z][A-Za-z0-9]*)\b[^<>]*>|<!--|-->|<`)
-	indented  = regexp.MustCompile(`(?m)^(?: {4,}|\t+)`)
+	// Some prompts ask for findings in XML.
+	severityAttribute = regexp.MustCompile(`(?i)\bseverity=["']?(\w+)`)
+	indented          = regexp.MustCompile(`(?m)^(?: {4,}|\t+)`)
 )
 
 // html reads a block of HTML, in which a <details> is a section and its <summary> the heading.
@@ -140,6 +148,9 @@ func untag(text string) string {
 	return htmlTag.ReplaceAllStringFunc(text, func(tag string) string {
 		parts := htmlTag.FindStringSubmatch(tag)
 		pair, space := markup[strings.ToLower(parts[2])], when(tag[0] != '<', " ")
+		if rating := severityAttribute.FindStringSubmatch(tag); rating != nil {
+			return "\n\nSeverity: " + rating[1] + " — "
+		}
 		if parts[1] == "/" {
 			return pair[1] + space
 		}

@@ -19,8 +19,10 @@ type node struct {
 	kind     nodeKind
 	text     string // on one line, with bold type and code spans as in Markdown
 	phrases  []phrase
-	level    int  // of a heading
-	follows  bool // a paragraph that continues the block before it
+	level    int    // of a heading
+	follows  bool   // a paragraph that continues the block before it
+	settled  bool   // an earlier round's finding, which the reviewer found mended
+	code     string // of a code block
 	children []*node
 }
 
@@ -77,7 +79,8 @@ func (o *outliner) addHeading(n *node, level int) {
 	n.kind, n.level = heading, level
 	for level != detailsLevel && o.top().level >= level {
 		// "## 1. Leak" after "## Critical" is a finding of that section, though no deeper.
-		if top := o.top(); top.level == level && numbered(n) && !numbered(top) && o.section(top.phrases).rank != unrated && !o.namesSection(n) {
+		if top := o.top(); top.level == level && numbered(n) && !numbered(top) && o.section(top.phrases).rank != unrated && !o.namesSection(n) &&
+			(len(top.children) == 0 || !saysNone(top.children[0].phrases)) {
 			n.level++
 			break
 		}
@@ -126,7 +129,7 @@ func (o *outliner) blocks(block ast.Node, source []byte) (err error) {
 var swallowed = regexp.MustCompile(`(?i)critical|important|flaw_found|verdict`)
 
 func (o *outliner) code(block ast.Node, source []byte) {
-	o.add(&node{kind: quoted})
+	o.add(&node{kind: quoted, code: string(block.Lines().Value(source))})
 	if lines := block.Lines(); block.Kind() == ast.KindFencedCodeBlock && lines.Len() > 0 &&
 		len(bytes.TrimSpace(source[lines.At(lines.Len()-1).Stop:])) == 0 && swallowed.Match(lines.Value(source)) {
 		*o.doubt = "a code block that is never closed may hide findings"

@@ -149,8 +149,10 @@ var (
 	noneOpeners = setOf("no none nothing zero 0 nil na")
 	noneWords   = setOf(`a all any are at been blocking change changes critical detected diff during for from further have here
 		i identified important in is level left made major need needed new note noted observed of open or nor outstanding pr raised remain remaining
-		report reported required review round severity significant spotted stage such suggestion suggestions that the there this time to was we were`)
-	contrasts = setOf("but except however although though apart aside besides unless yet other only beyond save still must should")
+		report reported required review round severity significant spotted stage such suggestion suggestions that the there this time to was we were
+		actual add block blocks can code commit correctness could find flag flagged functional introduced logic merge merging obvious performance pull raise
+		real regressions request security see serious which worth would flagging mentioning noting confidence high meet meets met threshold bar`)
+	contrasts = setOf("but except however although though apart aside besides unless yet other beyond save still must should")
 )
 
 // saysNone reports whether a text says that there is nothing to report, and
@@ -163,18 +165,45 @@ func saysNone(phrases []phrase) bool {
 	for len(words) > 1 && leadIns[words[0].text] {
 		words = words[1:]
 	}
+	// "I did not find any issues" is "none issues".
+	if i := slices.IndexFunc(words[:min(4, len(words))], func(w word) bool { return w.text == "any" || w.text == "anything" }); i > 0 &&
+		notFound.MatchString(joinWords(words[:i], " ")) {
+		words = append([]word{{text: "none"}}, words[i+1:]...)
+	}
 	opening := joinWords(words[:min(3, len(words))], " ")
 	switch {
-	case opening == "n a" || opening == "not applicable":
+	case opening == "n a" || opening == "not applicable", len(words) <= 2 && allRight[opening]:
 	case opening == "no" || !noneOpeners[words[0].text] || !only(words[1:], noneWords, findingNouns, fillers):
 		return false
+	case len(phrases) > 1 && kinds.hasAny(words):
+		return false // what follows "No security issues" may be of another kind
 	case len(words) > 1 && words[0].text == "no" && !findingNouns.hasAny(words) && !noneSubjects.hasAny(words):
 		return false // "No review" and "No error found" are complaints
 	}
-	return !slices.ContainsFunc(phrases[1:], func(p phrase) bool { return contrasts.hasAny(p.words) })
+	return !slices.ContainsFunc(phrases[1:], retracts)
+}
+
+// retracts reports whether p takes back a "none" before it.
+func retracts(p phrase) bool {
+	for i, w := range p.words {
+		reassures := i+1 < len(p.words) && holding[p.words[i+1].text] // "the tests still pass"
+		if contrasts[w.text] && !reassures {
+			return true
+		}
+	}
+	return p.words[0].text == "only"
+}
+
+// answersNone reports whether p, after a label, says that the label does not apply.
+func answersNone(p phrase) bool {
+	return len(p.words) == 1 && (p.words[0].text == "no" || p.words[0].text == "false") && !strings.Contains(p.after, ":") || saysNone([]phrase{p})
 }
 
 var (
 	leadIns      = setOf("i we there are were is was found have see")
+	kinds        = setOf("security performance correctness functional logic")
+	holding      = setOf("pass passes work works hold holds")
+	allRight     = setOf("all+clear all+good looks+good clean lgtm")
+	notFound     = regexp.MustCompile(`^(?:(?:did|do|could|have) not|didn't|don't|couldn't|haven't) (?:find|found|identify|identified|see|spot|notice)$`)
 	noneSubjects = setOf("critical important suggestion suggestions changes")
 )

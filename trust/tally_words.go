@@ -40,33 +40,6 @@ func (r *reading) noteCounts(n *node) {
 
 var unresolved = setOf("not unresolved remain remains remaining new be")
 
-// scanWords notes the blocking words in a piece of Markdown.
-func (r *reading) scanWords(text string) error {
-	// Parsing is the costly part, and can only rule words out.
-	unparsed := reading{vocabulary: r.vocabulary}
-	if unparsed.noteWords([]phrase{{words: bareWords(text)}}); unparsed.words == nil {
-		return nil
-	}
-	read, err := readMarkdown(text, r.vocabulary)
-	if err != nil {
-		return err
-	}
-	for _, word := range read.words {
-		r.noteWord(word)
-	}
-	return nil
-}
-
-// bareWords returns the words of unparsed Markdown in the form most likely to block.
-func bareWords(text string) []word {
-	words := allWords(split(strings.ReplaceAll(strings.ReplaceAll(text, "`", " "), `\`, "")))
-	words = slices.DeleteFunc(words, func(w word) bool { return negations[w.text] })
-	for i := range words {
-		words[i].shouted = true
-	}
-	return words
-}
-
 // noteWords notes every use of a blocking word, except to say that there is none.
 func (r *reading) noteWords(phrases []phrase) {
 	for i, p := range phrases {
