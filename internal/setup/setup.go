@@ -22,6 +22,10 @@ import (
 	"sallyport/internal/secret"
 )
 
+// shutdownGrace lets the last page reach the browser, whose spare connections
+// may keep a clean shutdown from ever coming.
+const shutdownGrace = 2 * time.Second
+
 // Options are the operator's choices. Those that the file holds may be empty.
 type Options struct {
 	File         string
@@ -194,8 +198,7 @@ func (s *session) serve(ctx context.Context, listener net.Listener) error {
 	case <-ctx.Done():
 	case err = <-failed:
 	}
-	// Browsers keep spare connections open, so a clean shutdown may never come.
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 	defer cancel()
 	_ = server.Shutdown(grace)
 	defer func() { _ = server.Close() }()
