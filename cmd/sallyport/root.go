@@ -11,6 +11,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		serveCommand(),
 		digestCommand(),
 		refinementsCommand(),
 		runCommand(),

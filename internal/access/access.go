@@ -16,18 +16,30 @@ import (
 type Checker struct {
 	bots   trust.Allowlist
 	probes *probes
+	others func(trust.Account) trust.Decision // for a bot that is not in bots; may be nil
 }
 
 // New returns a checker for repo that trusts the given bots as authors.
 func New(client *gh.Client, repo gh.Repo, bots trust.Allowlist) *Checker {
-	return &Checker{bots, &probes{ask: client.Prober(repo), byLogin: map[string]*pending{}}}
+	return &Checker{bots: bots, probes: &probes{ask: client.Prober(repo), byLogin: map[string]*pending{}}}
 }
 
 // WithBots returns a checker with another allowlist that shares this one's probes.
-func (c *Checker) WithBots(bots trust.Allowlist) *Checker { return &Checker{bots, c.probes} }
+func (c *Checker) WithBots(bots trust.Allowlist) *Checker {
+	return &Checker{bots: bots, probes: c.probes}
+}
+
+// WithOtherBots returns a checker that leaves unlisted bots to decide, for an
+// allowlist that is costly to complete.
+func (c *Checker) WithOtherBots(decide func(trust.Account) trust.Decision) *Checker {
+	return &Checker{bots: c.bots, probes: c.probes, others: decide}
+}
 
 // Check decides about an author, an editor or a pusher.
 func (c *Checker) Check(ctx context.Context, who trust.Account) trust.Decision {
+	if c.others != nil && who.IsBot() && !c.bots.Has(who) {
+		return c.others(who)
+	}
 	return trust.Decide(who, c.bots, func() trust.Probe { return c.probes.get(ctx, who.Login) })
 }
 

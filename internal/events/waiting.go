@@ -2,6 +2,7 @@ package events
 
 import (
 	"context"
+	"time"
 
 	"sallyport/internal/store"
 )
@@ -57,4 +58,14 @@ func NoteMissed(ctx context.Context, db *store.DB, guid string, sentAt store.Tim
 	return db.Exec(ctx, `
 		INSERT INTO missed_deliveries (guid, sent_at, asked_at, asks) VALUES ($1, $2, $3, 1)
 		ON CONFLICT (guid) DO UPDATE SET asked_at = $3, asks = missed_deliveries.asks + 1`, guid, sentAt, store.Now())
+}
+
+// LongestWait returns how long ago the oldest waiting event was first sent,
+// leaving out strangers', which are made to wait.
+func LongestWait(ctx context.Context, q store.Querier) (time.Duration, error) {
+	oldest, err := store.One(ctx, q, store.Value[store.Time], `SELECT min(received_at) FROM events WHERE NOT done AND NOT stranger`)
+	if oldest.IsZero() {
+		return 0, err
+	}
+	return time.Since(oldest.Time), err
 }

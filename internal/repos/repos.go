@@ -47,6 +47,11 @@ func Get(ctx context.Context, q store.Querier, id int64) (Repository, error) {
 	return store.One(ctx, q, columns, selectRepositories+`WHERE id = $1`, id)
 }
 
+// Named returns the newest repository that was last seen under a name, or store.ErrNotFound.
+func Named(ctx context.Context, q store.Querier, name gh.Repo) (Repository, error) {
+	return store.One(ctx, q, columns, selectRepositories+`WHERE lower(owner) = lower($1) AND lower(name) = lower($2) ORDER BY id DESC LIMIT 1`, name.Owner, name.Name)
+}
+
 // All returns every repository, by name.
 func All(ctx context.Context, q store.Querier) ([]Repository, error) {
 	return store.All(ctx, q, columns, selectRepositories+`ORDER BY lower(owner), lower(name)`)

@@ -8,6 +8,8 @@ CREATE TABLE repositories (
     config          TEXT -- as last read; it decides nobody's access
 );
 
+CREATE INDEX repositories_by_name ON repositories (lower(owner), lower(name));
+
 -- Webhooks that needed work. The key stays for good, so that a replay is
 -- recognised at any age; the content goes with retention.
 CREATE TABLE events (
