@@ -196,7 +196,10 @@ func (g *Gateway) approvalRoutes(r router) {
 		all, err := g.Sessions(ctx, x.company())
 		return sessionList{all}, err
 	})
-	routeWith(r, "POST "+gatewayRoot+"/sessions/{id}/revoke", "revoke-session", "Revoke a gateway token", func(ctx context.Context, x exchange, _ companyBody) (Session, error) {
+	routeWith(r, "POST "+gatewayRoot+"/sessions/{id}/revoke", "revoke-session", "Revoke a gateway token", func(ctx context.Context, x exchange, in companyBody) (Session, error) {
+		if p, err := readSession(ctx, g.db, "id", x.id()); err == nil && cmp.Or(in.CompanyID, p.CompanyID) != p.CompanyID {
+			return Session{}, notFound("session", x.id())
+		}
 		return g.RevokeSession(ctx, adminActor, x.id())
 	})
 

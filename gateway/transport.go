@@ -150,12 +150,16 @@ func (t TransportConfig) upstream() upstream.Config {
 // if the server repeats them, as one that prints its environment does.
 type credentials []string
 
-// opaque is a value that is taken for a credential whatever its name: one long
-// run of letters and digits, and so not a path, a host or a word.
-var opaque = regexp.MustCompile(`^[A-Za-z0-9_+=-]{16,}$`)
+var (
+	oneWord = regexp.MustCompile(`^[A-Za-z0-9_+=-]+$`)
+	random  = regexp.MustCompile(`[A-Za-z0-9]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	idName  = regexp.MustCompile(`(?i)(^|[-_])id$`)
+)
 
+// looksSecret takes one word with a long run of letters and digits for a
+// credential, and so not a path, a host or "my-project-2030".
 func looksSecret(value string) bool {
-	return secret.Redact(value) != value || opaque.MatchString(value) && strings.ContainsAny(value, "0123456789")
+	return secret.Redact(value) != value || oneWord.MatchString(value) && strings.ContainsAny(random.FindString(value), "0123456789")
 }
 
 var credentialName = regexp.MustCompile(`(?i)key$|(^|[-_])(auth|pass|pat|token)([-_]|$)`)
@@ -170,7 +174,7 @@ const minCredentialBytes = 8
 func (t TransportConfig) credentials() credentials {
 	_, all := hideArgs(t.Args)
 	add := func(name, value string) {
-		if namesCredential(name) || looksSecret(value) {
+		if namesCredential(name) || looksSecret(value) && !idName.MatchString(name) {
 			_, token, _ := strings.Cut(value, " ")
 			all = append(all, value, token)
 		}
