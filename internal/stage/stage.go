@@ -101,7 +101,11 @@ func (s *Stage) register(app setup.App, slug string) *ghsim.App {
 	for name, level := range app.Permissions() {
 		permissions[name] = ghsim.Level(level)
 	}
-	return s.Hub.NewApp(ghsim.AppConfig{Slug: slug, Permissions: permissions, Events: app.Events(), WebhookSecret: secret.NewToken("").Reveal()})
+	registration := ghsim.AppConfig{Slug: slug, Permissions: permissions, Events: app.Events()}
+	if app == setup.Gatekeeper {
+		registration.WebhookSecret = secret.NewToken("").Reveal()
+	}
+	return s.Hub.NewApp(registration)
 }
 
 // Install puts both Apps on an account, and gives it a repository that the
