@@ -71,7 +71,7 @@ func (a *admission) decide(s *snapshot) {
 }
 
 func (g *Gateway) admitAll(ctx context.Context, tx *store.Tx, batch []*admission) error {
-	current := map[string]*snapshot{}
+	current, ended := map[string]*snapshot{}, map[Caller]*Error{}
 	entries := make([]audit.Entry, 0, len(batch))
 	for _, a := range batch {
 		s := current[a.who.CompanyID]
@@ -85,6 +85,13 @@ func (g *Gateway) admitAll(ctx context.Context, tx *store.Tx, batch []*admission
 		if a.snapshot != s {
 			a.decide(s)
 		}
+		if _, confirmed := ended[a.who.Caller]; !confirmed {
+			var err error
+			if ended[a.who.Caller], err = g.confirm(ctx, tx, a.who, s); err != nil {
+				return err
+			}
+		}
+		a.refused = cmp.Or(ended[a.who.Caller], a.refused)
 		switch err := g.admitOne(ctx, tx, a); {
 		case errors.Is(err, errNotAlone):
 			a.wantsAlone = true
@@ -97,15 +104,11 @@ func (g *Gateway) admitAll(ctx context.Context, tx *store.Tx, batch []*admission
 	return audit.Append(ctx, tx, entries...)
 }
 
-// admitOne applies what only the database knows: the session, earlier requests
-// and rate limits. If it returns errNotAlone, it has changed nothing.
-func (g *Gateway) admitOne(ctx context.Context, tx *store.Tx, a *admission) error {
-	ended, err := g.confirm(ctx, tx, a.who, a.snapshot)
-	if err != nil {
-		return err
-	}
-	if refused := cmp.Or(ended, a.refused); refused != nil {
-		return a.refuse(refused)
+// admitOne applies what only the database knows: earlier requests and rate
+// limits. If it returns errNotAlone, it has changed nothing.
+func (g *Gateway) admitOne(ctx context.Context, tx *store.Tx, a *admission) (err error) {
+	if a.refused != nil {
+		return a.refuse(a.refused)
 	}
 	d := a.decision
 	if d.Tool != nil && (d.Verdict != policy.Allow || d.Tool.Risk != policy.Read || a.call.IdempotencyKey != "" || a.call.ActionRequestID != "") {

@@ -145,7 +145,10 @@ func (g *Gateway) callerPresent(ctx context.Context, q store.Querier, c Caller) 
 		if g.runs == nil {
 			return false, nil
 		}
-		return g.runs.Active(ctx, q, c.RunID)
+		if active, err := g.runs.Active(ctx, q, c.RunID); !errors.Is(err, store.ErrNotFound) {
+			return active, err
+		}
+		return false, nil
 	}
 	p, err := readSession(ctx, q, "id", c.SessionID)
 	if errors.Is(err, store.ErrNotFound) {

@@ -48,7 +48,8 @@ type Runs interface {
 	// Authenticate is asked about tokens that start with "spr_". It returns
 	// store.ErrNotFound if the run is unknown or has ended.
 	Authenticate(ctx context.Context, token secret.Value) (Caller, error)
-	// Active reports whether a run is still going.
+	// Active reports whether a run is still going. It is asked in the transaction
+	// that records a call, and may return store.ErrNotFound for no.
 	Active(ctx context.Context, q store.Querier, runID string) (bool, error)
 	// Announce is called in the transaction that creates a run's request, and
 	// in the one that brings it to a final state.

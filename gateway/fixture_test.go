@@ -305,7 +305,10 @@ func (r *runs) Authenticate(_ context.Context, token secret.Value) (gateway.Call
 func (r *runs) Active(_ context.Context, _ store.Querier, id string) (bool, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.ended[id], nil
+	if r.ended[id] {
+		return false, store.ErrNotFound
+	}
+	return true, nil
 }
 
 func (r *runs) Announce(_ context.Context, tx *store.Tx, request gateway.Request) error {

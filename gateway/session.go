@@ -205,7 +205,7 @@ func (g *Gateway) authenticate(ctx context.Context, token secret.Value) (*princi
 // stands at s's version.
 func (g *Gateway) confirm(ctx context.Context, q store.Querier, p *principal, s *snapshot) (*Error, error) {
 	if p.SessionID == "" {
-		if active, err := g.runs.Active(ctx, q, p.RunID); active || err != nil {
+		if active, err := g.callerPresent(ctx, q, p.Caller); active || err != nil {
 			return nil, err
 		}
 		return refusal(http.StatusUnauthorized, RunInactive, "the run has ended"), nil
