@@ -89,10 +89,11 @@ func judgeDeliveries(attempts []gh.Delivery, page string) Finding {
 	}
 	detail := fmt.Sprintf("%d of %d recent events did not arrive; the last, at %s, got %s",
 		len(missed), len(settled), missed[0].DeliveredAt.UTC().Format(time.RFC3339), answerTo(missed[0]))
+	recovery := "A running service asks for them again by itself; you can also redeliver them at " + page
 	if accepted(latest) {
-		return warning(detail+". The latest delivery did arrive", "Redeliver those that still matter at "+page)
+		return warning(detail+". The latest delivery did arrive", recovery)
 	}
-	return failed(detail, remedy(missed[0])+" Then redeliver them at "+page)
+	return failed(detail, remedy(missed[0])+" "+recovery)
 }
 
 func answerTo(d gh.Delivery) string {
