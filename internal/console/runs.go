@@ -16,6 +16,7 @@ import (
 	"sallyport/internal/runs"
 	"sallyport/internal/secret"
 	"sallyport/internal/store"
+	"sallyport/trust"
 )
 
 const (
@@ -68,9 +69,42 @@ type excerpt struct {
 func (v *visit) runFile(run *runs.Run, name runs.File) (string, error) {
 	content, err := runs.ReadFile(v.ctx, v.db, run.ID, name)
 	if name == runs.Report {
-		return secret.Redact(string(content)), err
+		return secret.Redact(reportText(run.ReportType, content)), err
 	}
 	return string(content), err
+}
+
+// reportText spells a JSON report out, which also undoes the escapes that could
+// carry a credential past redaction.
+func reportText(mediaType string, content []byte) string {
+	if !strings.Contains(strings.ToLower(mediaType), "json") {
+		return string(content)
+	}
+	report, err := trust.ParseReport(mediaType, content)
+	if err != nil {
+		return string(content)
+	}
+	parts := []string{report.Markdown, report.Summary}
+	for _, f := range report.Findings {
+		heading := "[" + f.Severity + "] " + f.Title
+		if f.Path != "" {
+			heading += "\nin " + f.Path
+		}
+		if f.Line != 0 {
+			heading += ", line " + strconv.Itoa(f.Line)
+		}
+		parts = append(parts, strings.TrimSpace(heading+"\n"+f.Body))
+	}
+	for _, note := range report.DismissedNotes {
+		parts = append(parts, "Dismissed: "+note)
+	}
+	if len(report.Perspectives) > 0 {
+		parts = append(parts, "Perspectives: "+strings.Join(report.Perspectives, ", "))
+	}
+	if report.Verdict != "" {
+		parts = append(parts, "Verdict: "+report.Verdict)
+	}
+	return cmp.Or(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n"), "No findings.")
 }
 
 // excerpt returns nil for a file that was never made, or has gone with retention.

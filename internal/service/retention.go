@@ -38,6 +38,7 @@ func (s *Service) Prune(ctx context.Context, now time.Time) error {
 		s.pruneRows(ctx, cutoff, `DELETE FROM notices WHERE at < $1`),
 		s.pruneRows(ctx, now.Add(-missedRetention), `DELETE FROM missed_deliveries WHERE asked_at < $1`),
 		s.Gateway.Prune(ctx, cutoff),
+		s.console.Prune(ctx),
 	)
 }
 

@@ -20,6 +20,7 @@ import (
 	"sallyport/handlers"
 	"sallyport/internal/api"
 	"sallyport/internal/audit"
+	"sallyport/internal/console"
 	"sallyport/internal/gh"
 	"sallyport/internal/jobs"
 	"sallyport/internal/runs"
@@ -45,6 +46,7 @@ type Service struct {
 	queue    *jobs.Queue
 	metrics  *metrics
 	health   *health
+	console  *console.Console
 	closers  []func() error
 }
 
@@ -134,10 +136,13 @@ func (s *Service) wire(version string) (err error) {
 		return err
 	}
 	s.Gateway.Register(s.mux)
+	pages := console.Options{DB: s.DB, Gateway: s.Gateway, AdminKey: s.settings.AdminKey, GitHub: s.settings.GitHub, PublicURL: s.URL, Version: version}
 	if github != nil {
-		github.Gateway = s.Gateway
+		github.Gateway, pages.Gatekeeper = s.Gateway, github.Gatekeeper
 		s.mux.Handle(webhookRoute, handlers.New(*github).Webhook())
 	}
+	s.console = console.New(pages)
+	s.console.Register(s.mux)
 	jobs.Handle(s.queue, s.prune)
 	s.queue.Every(pruneInterval, pruneJob{})
 	return nil
