@@ -25,9 +25,9 @@ const (
 )
 
 // Code returns text as a code span on one line. In a table's cell, the caller
-// must still escape "|".
-func Code(text string) string {
-	return defuse(span(strings.Join(strings.Fields(clean(text)), " ")))
+// must still escape "|". Commands are as for Markdown.
+func Code(text string, commands ...string) string {
+	return defuse(span(strings.Join(strings.Fields(clean(text)), " ")), commands...)
 }
 
 // Block returns text as a fenced block, with no line end after it. It must

@@ -84,6 +84,9 @@ func (l *inliner) node(n ast.Node) {
 				code = append(code, text.Segment.Value(l.source)...)
 			}
 		}
+		if l.lineEnd == cellLineEnd { // the backslash belongs to the table, which puts it back
+			code = bytes.ReplaceAll(code, []byte(`\|`), []byte("|"))
+		}
 		l.apart(span(strings.ReplaceAll(string(code), "\n", " ")))
 	case *ast.Emphasis:
 		l.around("**"[:n.Level], n)
@@ -177,6 +180,12 @@ var (
 	path = regexp.MustCompile(`^[\w-]*(?:/|\.\w)`)
 )
 
+// startsPath reports whether a slash before rest starts a path, and still will once commands are disarmed.
+func (l *inliner) startsPath(rest string) bool {
+	rest = rest[:min(len(rest), 300)]
+	return path.MatchString(rest) && path.MatchString(defuse(rest, l.commands...))
+}
+
 func wordy(r rune) bool { return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
 
 // flush writes the pending text so that it reads the same and does nothing.
@@ -184,6 +193,7 @@ func (l *inliner) flush() {
 	text := clean(l.pending.String())
 	l.pending.Reset()
 	previous := utf8.RuneError // markup, which may stand for anything
+	linked := false // the word may be a link so far, and an @ after a link is a mention
 	for i, r := range text {
 		rest := text[i+utf8.RuneLen(r):]
 		next, _ := utf8.DecodeRuneInString(rest)
@@ -191,9 +201,9 @@ func (l *inliner) flush() {
 		switch {
 		case r == '\n':
 			written, l.worded = l.lineEnd, false
-		case r == '@' && !wordy(previous) && next != ' ':
+		case r == '@' && (linked || !wordy(previous)) && next != ' ':
 			written = deadAt
-		case r == '/' && !l.worded && next != ' ' && previous != '/' && !path.MatchString(rest[:min(len(rest), 300)]):
+		case r == '/' && !l.worded && next != ' ' && previous != '/' && !l.startsPath(rest):
 			written = deadSlash
 		case r == '<':
 			written = "&lt;" // not "\<": an address before it would swallow the backslash
@@ -209,6 +219,7 @@ func (l *inliner) flush() {
 		}
 		l.out = append(l.out, written...)
 		l.worded = l.worded || unicode.IsLetter(r)
+		linked = linked && !unicode.IsSpace(r) || r == '@' || r == '/' && previous == '/' || r == '.' && strings.EqualFold(text[max(0, i-3):i], "www")
 		previous = r
 	}
 }

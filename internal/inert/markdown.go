@@ -104,12 +104,12 @@ func (w *writer) block(n ast.Node) []block {
 		}
 		return w.html(text)
 	}
-	return []block{literal(string(n.Lines().Value(w.source)))}
+	return []block{w.literal(string(n.Lines().Value(w.source)))}
 }
 
 // literal shows source, such as a link's definition, that GitHub would hide.
-func literal(source string) block {
-	line := inliner{lineEnd: "\n"}
+func (w *writer) literal(source string) block {
+	line := inliner{writer: w, lineEnd: "\n"}
 	line.pending.WriteString(strings.Join(slices.DeleteFunc(strings.Split(source, "\n"), func(line string) bool {
 		return strings.TrimSpace(line) == ""
 	}), "\n"))
@@ -170,12 +170,14 @@ func (w *writer) list(list *ast.List) []block {
 	return items
 }
 
+const cellLineEnd = "<br>"
+
 func (w *writer) table(table *gfm.Table) block {
 	var rows []string
 	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
 		var cells []string
 		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
-			cells = append(cells, strings.ReplaceAll(disown(w.inlines(cell, "<br>")), "|", `\|`))
+			cells = append(cells, strings.ReplaceAll(disown(w.inlines(cell, cellLineEnd)), "|", `\|`))
 		}
 		rows = append(rows, "| "+strings.Join(cells, " | ")+" |")
 	}
@@ -197,7 +199,7 @@ var (
 // html unfolds a <details>, and shows any other HTML as text.
 func (w *writer) html(source string) []block {
 	if w.inHTML || !details.MatchString(source) && !summary.MatchString(source) {
-		return []block{literal(source)}
+		return []block{w.literal(source)}
 	}
 	source = summary.ReplaceAllStringFunc(source, func(element string) string {
 		title := strings.Fields(boldMarks.ReplaceAllString(summary.FindStringSubmatch(element)[1], ""))
