@@ -4,9 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 const (
@@ -33,11 +36,11 @@ func (db *DB) Lock(ctx context.Context, key string) (unlock func(), err error) {
 			return nil, fmt.Errorf("locking %s: %w", key, err)
 		}
 		if got {
-			return func() {
+			return sync.OnceFunc(func() {
 				// A failure drops the connection, and the lock with it.
 				_, _ = db.locks.shared(ctx, `SELECT pg_advisory_unlock(hashtextextended($1, 0))`, key)
 				release()
-			}, nil
+			}), nil
 		}
 		select {
 		case <-time.After(lockPoll):
@@ -46,6 +49,44 @@ func (db *DB) Lock(ctx context.Context, key string) (unlock func(), err error) {
 			return nil, fmt.Errorf("locking %s: %w", key, ctx.Err())
 		}
 	}
+}
+
+// Relock takes a key that the caller holds again, if it went with a lost
+// connection. A key that was not lost is never let go meanwhile.
+func (db *DB) Relock(ctx context.Context, key string) error {
+	if db.engine == SQLite {
+		return nil
+	}
+	held, err := db.locks.shared(ctx, `SELECT CASE WHEN EXISTS (
+			SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
+			AND (classid::bigint << 32 | objid::bigint) = hashtextextended($1, 0))
+		THEN TRUE ELSE pg_try_advisory_lock(hashtextextended($1, 0)) END`, key)
+	if err == nil && !held {
+		err = errors.New("another process has it")
+	}
+	if err != nil {
+		return fmt.Errorf("locking %s again: %w", key, err)
+	}
+	return nil
+}
+
+// LockFile waits until no other process works on a SQLite database. Lock cannot
+// see such a process, so whatever relies on Lock must hold this. It ends with
+// its holder's process. Waiting is called once, if there is a wait.
+func (db *DB) LockFile(ctx context.Context, waiting func()) (unlock func(), err error) {
+	if db.engine == Postgres {
+		return func() {}, nil
+	}
+	file := flock.New(db.address + "-lock")
+	got, err := file.TryLock()
+	if err == nil && !got {
+		waiting()
+		_, err = file.TryLockContext(ctx, lockPoll)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", file.Path(), err)
+	}
+	return func() { _ = file.Unlock() }, nil // at worst, it goes with the process
 }
 
 // locks has a mutex for each key in use. On PostgreSQL, one connection holds
@@ -85,7 +126,7 @@ func (l *locks) local(ctx context.Context, key string) (release func(), err erro
 	}
 	select {
 	case k.held <- struct{}{}:
-		return func() { <-k.held; leave() }, nil
+		return sync.OnceFunc(func() { <-k.held; leave() }), nil
 	case <-ctx.Done():
 		leave()
 		return nil, fmt.Errorf("locking %s: %w", key, ctx.Err())

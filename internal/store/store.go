@@ -13,6 +13,8 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -72,7 +74,8 @@ func Open(ctx context.Context, address string) (*DB, error) {
 // OpenExisting opens a database to inspect it. It creates and migrates nothing,
 // so that a mistyped path is an error and not an empty, healthy database.
 func OpenExisting(ctx context.Context, address string) (*DB, error) {
-	if EngineOf(address) == SQLite {
+	// The error would quote the address, and what is not a path may hold a password.
+	if EngineOf(address) == SQLite && !notAPath.MatchString(address) {
 		if _, err := os.Stat(address); err != nil {
 			return nil, fmt.Errorf("opening the database: %w", err)
 		}
@@ -123,8 +126,15 @@ func (db *DB) connectPostgres() error {
 	return nil
 }
 
+// notAPath matches other ways to name a database. Each would be taken for a new, empty file.
+var notAPath = regexp.MustCompile(`://|^(?:file:|sqlite3?:|:memory:$|$)|(?:^|\s)(?:host|dbname)=`)
+
+func (db *DB) sqliteSource(options string) string {
+	return "file:" + (&url.URL{Path: filepath.Clean(db.address)}).EscapedPath() + "?_pragma=busy_timeout(10000)&" + options
+}
+
 func (db *DB) connectSQLite() error {
-	if strings.Contains(db.address, "://") {
+	if notAPath.MatchString(db.address) {
 		return errors.New("want a file path or a postgres:// URL")
 	}
 	// SQLite would create the file readable by everyone, and its journals inherit the mode.
@@ -135,7 +145,7 @@ func (db *DB) connectSQLite() error {
 	if err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
-	dsn := "file:" + (&url.URL{Path: db.address}).EscapedPath() + "?_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)"
+	dsn := db.sqliteSource("_pragma=foreign_keys(1)")
 	if db.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"); err != nil {
 		return err
 	}
@@ -170,8 +180,12 @@ func (db *DB) QueryRowContext(ctx context.Context, query string, args ...any) *s
 // Tx is a write transaction.
 type Tx struct {
 	*sql.Tx
+	engine    Engine
 	committed []func()
 }
+
+// Engine returns the kind of database.
+func (tx *Tx) Engine() Engine { return tx.engine }
 
 // OnCommit runs f once the transaction is durable, and never if it is not.
 func (tx *Tx) OnCommit(f func()) { tx.committed = append(tx.committed, f) }
@@ -189,7 +203,7 @@ func (db *DB) Write(ctx context.Context, f func(context.Context, *Tx) error) err
 	case <-ctx.Done():
 		return fmt.Errorf("waiting to write: %w", ctx.Err())
 	}
-	tx := &Tx{}
+	tx := &Tx{engine: db.engine}
 	if err := db.commit(ctx, tx, f); err != nil {
 		return err
 	}

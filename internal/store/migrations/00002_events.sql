@@ -24,6 +24,7 @@ CREATE TABLE events (
     content       TEXT
 );
 CREATE INDEX events_waiting ON events (repository_id, number, stranger, id) WHERE NOT done;
+CREATE INDEX events_by_thread ON events (repository_id, number, received_at);
 CREATE INDEX events_kept ON events (received_at) WHERE done AND content IS NOT NULL;
 
 -- Deliveries that we asked GitHub to send again, and when each was first sent.
@@ -79,6 +80,14 @@ CREATE TABLE verdicts (
     PRIMARY KEY (repository_id, sha, context, number)
 );
 CREATE INDEX verdicts_by_thread ON verdicts (repository_id, number, source_sha);
+
+-- The commits of merge queues, and what each is built on.
+CREATE TABLE queue_commits (
+    repository_id BIGINT NOT NULL,
+    sha           TEXT   NOT NULL,
+    base_sha      TEXT   NOT NULL,
+    PRIMARY KEY (repository_id, sha)
+);
 
 -- What GitHub was last told.
 CREATE TABLE statuses (
