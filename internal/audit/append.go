@@ -3,10 +3,28 @@ package audit
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"sallyport/internal/store"
 )
+
+// SQLite's driver binds arguments in time quadratic in their number, while on
+// PostgreSQL each statement costs a round trip.
+var rowsPerStatement = map[store.Engine]int{store.SQLite: 16, store.Postgres: 256}
+
+// maxName is in characters. PostgreSQL refuses to index much more than four
+// times as many bytes, and one caller's entry must not fail those beside it.
+const maxName = 500
+
+// name makes a text fit for an indexed column.
+func name(text string) string {
+	if text = store.Text(text); len(text) > maxName && utf8.RuneCountInString(text) > maxName {
+		return fmt.Sprintf("%.*s…", maxName-1, text)
+	}
+	return text
+}
 
 // Append records entries in the transaction that acts on them, so that neither
 // happens without the other.
@@ -18,20 +36,21 @@ func Append(ctx context.Context, tx *store.Tx, entries ...Entry) error {
 	if err != nil {
 		return err
 	}
-	var args store.Args
-	rows := make([]string, len(entries))
 	now := store.Now()
-	for i, e := range entries {
-		e.CompanyID, e.RunID = store.Text(e.CompanyID), store.Text(e.RunID)
-		e.Actor, e.Subject, e.Reason = store.Text(e.Actor), store.Text(e.Subject), store.Text(e.Reason)
-		e.Details = []byte(store.Text(string(e.Details)))
-		r := Record{Seq: head.Seq + 1, At: now, Entry: e}
-		head = Head{r.Seq, r.link(head.Hash)}
-		rows[i] = "(" + args.Add(r.Seq, r.At, e.CompanyID, e.RepositoryID, e.RunID, string(e.Action), string(e.Outcome),
-			e.Actor, e.Subject, e.Reason, string(e.Details), head.Hash) + ")"
-	}
-	if _, err := tx.ExecContext(ctx, `INSERT INTO audit_log (`+columns+`) VALUES `+strings.Join(rows, ", "), args...); err != nil {
-		return fmt.Errorf("appending to the audit log: %w", err)
+	for some := range slices.Chunk(entries, rowsPerStatement[tx.Engine()]) {
+		var args store.Args
+		rows := make([]string, len(some))
+		for i, e := range some {
+			e.CompanyID, e.RunID, e.Actor, e.Subject = name(e.CompanyID), name(e.RunID), name(e.Actor), name(e.Subject)
+			e.Reason, e.Details = store.Text(e.Reason), []byte(store.Text(string(e.Details)))
+			r := Record{Seq: head.Seq + 1, At: now, Entry: e}
+			head = Head{r.Seq, r.link(head.Hash)}
+			rows[i] = "(" + args.Add(r.Seq, r.At, e.CompanyID, e.RepositoryID, e.RunID, string(e.Action), string(e.Outcome),
+				e.Actor, e.Subject, e.Reason, string(e.Details), head.Hash) + ")"
+		}
+		if _, err := tx.ExecContext(ctx, `INSERT INTO audit_log (`+columns+`) VALUES `+strings.Join(rows, ", "), args...); err != nil {
+			return fmt.Errorf("appending to the audit log: %w", err)
+		}
 	}
 	if _, err := tx.ExecContext(ctx, `UPDATE audit_head SET seq = $1, hash = $2`, head.Seq, head.Hash); err != nil {
 		return fmt.Errorf("appending to the audit log: %w", err)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"strconv"
+	"time"
 
 	"sallyport/internal/store"
 )
@@ -14,18 +16,34 @@ type Filter struct {
 	CompanyID string
 	RunID     string
 	Outcome   Outcome
+	// ActionPrefix selects one action, or with a final dot a whole area.
+	ActionPrefix   string
+	Actor, Subject string
+	Since          time.Time
 }
 
 func (f Filter) where(args *store.Args) string {
 	where := ""
 	if f.CompanyID != "" {
-		where += ` AND company_id = ` + args.Add(f.CompanyID)
+		where += ` AND company_id = ` + args.Add(name(f.CompanyID))
 	}
 	if f.RunID != "" {
-		where += ` AND run_id <> '' AND run_id = ` + args.Add(f.RunID)
+		where += ` AND run_id <> '' AND run_id = ` + args.Add(name(f.RunID))
 	}
 	if f.Outcome != "" {
 		where += ` AND outcome = ` + args.Add(f.Outcome)
+	}
+	if f.ActionPrefix != "" {
+		where += ` AND substr(action, 1, ` + strconv.Itoa(len(f.ActionPrefix)) + `) = ` + args.Add(f.ActionPrefix)
+	}
+	if f.Actor != "" {
+		where += ` AND actor = ` + args.Add(name(f.Actor))
+	}
+	if f.Subject != "" {
+		where += ` AND subject = ` + args.Add(name(f.Subject))
+	}
+	if !f.Since.IsZero() {
+		where += ` AND at >= ` + args.Add(store.At(f.Since))
 	}
 	return where
 }
