@@ -114,10 +114,14 @@ func (q *Queue) Every(interval time.Duration, args river.JobArgs) {
 func (q *Queue) Run(ctx context.Context) error {
 	life := &life{queue: q}
 	defer life.end()
-	if err := life.begin(ctx); err != nil {
-		return err
+	err := life.begin(ctx)
+	if err == nil {
+		err = q.client.Start(ctx)
 	}
-	if err := q.client.Start(ctx); err != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil //nolint:nilerr // it was stopped before it began
+	case err != nil:
 		return fmt.Errorf("starting the job queue: %w", err)
 	}
 	life.watch(ctx)

@@ -18,37 +18,37 @@ const (
 // its timeout; but each process holds a lock in its own name, so a job whose
 // worker's lock is free can be taken back at once.
 type life struct {
-	queue  *Queue
-	unlock func()
+	queue   *Queue
+	unlocks []func()
 }
 
 func lifeLock(process string) string { return "process/" + process }
 
 func (l *life) begin(ctx context.Context) error {
-	if err := l.renew(ctx); err != nil {
+	db := l.queue.db
+	unlock, err := db.LockFile(ctx, func() {
+		l.queue.log.Warn().Msg("another process is working on this SQLite database; jobs wait here until it ends")
+	})
+	if err != nil {
 		return err
 	}
-	if l.queue.db.Engine() == store.SQLite {
-		// No other process serves this file, so a leader on record is a dead one.
-		if err := l.queue.db.Exec(ctx, `DELETE FROM river_leader`); err != nil {
+	l.unlocks = append(l.unlocks, unlock)
+	if unlock, err = db.Lock(ctx, lifeLock(l.queue.client.ID())); err != nil {
+		return err
+	}
+	l.unlocks = append(l.unlocks, unlock)
+	if db.Engine() == store.SQLite {
+		// No other process works on this file, so a leader on record is a dead one.
+		if err := db.Exec(ctx, `DELETE FROM river_leader`); err != nil {
 			return fmt.Errorf("clearing the last process's lead: %w", err)
 		}
 	}
 	return l.rescue(ctx)
 }
 
-// renew takes the lock again, in case it went with a lost connection. If a
-// neighbour looks in that instant, some jobs run twice, which they may.
-func (l *life) renew(ctx context.Context) (err error) {
-	l.end()
-	l.unlock, err = l.queue.db.Lock(ctx, lifeLock(l.queue.client.ID()))
-	return err
-}
-
 func (l *life) end() {
-	if l.unlock != nil {
-		l.unlock()
-		l.unlock = nil
+	for _, unlock := range l.unlocks {
+		unlock()
 	}
 }
 
@@ -63,7 +63,8 @@ func (l *life) watch(ctx context.Context) {
 			return
 		case <-ticks:
 		}
-		if err := errors.Join(l.renew(ctx), l.rescue(ctx)); err != nil && ctx.Err() == nil {
+		// While our own lock is lost with a connection, some of our jobs may be run twice.
+		if err := errors.Join(l.queue.db.Relock(ctx, lifeLock(l.queue.client.ID())), l.rescue(ctx)); err != nil && ctx.Err() == nil {
 			l.queue.log.Warn().Err(err).Msg("could not look for the jobs of dead replicas")
 		}
 	}

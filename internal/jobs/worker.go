@@ -38,19 +38,22 @@ func Handle[T river.JobArgs](q *Queue, work func(ctx context.Context, args T, fa
 		ctx, span := otel.Tracer("sallyport").Start(continueTrace(ctx, job.Metadata), "job "+job.Kind)
 		defer span.End()
 
-		began, result := time.Now(), Done
+		began, result := time.Now(), Failed // which stands if the job panics
+		if q.Observe != nil {
+			defer func() { q.Observe(job.Kind, result, time.Since(began)) }()
+		}
 		err := work(ctx, job.Args, len(job.Errors))
 		if later, ok := errors.AsType[Later](err); ok {
-			result, err = Postponed, river.JobSnooze(max(time.Until(later.At), 0))
-		} else if err != nil {
-			result = Failed
+			result = Postponed
+			return river.JobSnooze(max(time.Until(later.At), 0))
+		}
+		if err != nil {
 			span.SetStatus(codes.Error, string(Failed))
 			log.Warn().Err(err).Int("attempt", job.Attempt).Msg("job failed")
+			return err
 		}
-		if q.Observe != nil {
-			q.Observe(job.Kind, result, time.Since(began))
-		}
-		return err
+		result = Done
+		return nil
 	}))
 }
 
