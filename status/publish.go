@@ -67,7 +67,9 @@ func (p Publisher) Publish(ctx context.Context, key Key) error {
 		}
 	}
 	return p.DB.Write(ctx, func(ctx context.Context, tx *store.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE statuses SET posted = $4, in_doubt = FALSE WHERE repository_id = $1 AND sha = $2 AND context = $3`,
+		// A forgery noted meanwhile has cleared in_doubt. It may lie on top of this post.
+		_, err := tx.ExecContext(ctx, `UPDATE statuses SET posted = $4, in_doubt = FALSE
+			WHERE repository_id = $1 AND sha = $2 AND context = $3 AND in_doubt`,
 			key.Repository, key.SHA, string(key.Context), fingerprint(v.State, v.Description))
 		if err != nil {
 			return err

@@ -35,21 +35,33 @@ func Enqueue(ctx context.Context, tx *store.Tx, c QueueCommit) ([]Key, error) {
 			return nil, err
 		}
 	}
-	_, err := tx.ExecContext(ctx, `
+	_, err := tx.ExecContext(ctx, `INSERT INTO queue_commits (repository_id, sha, base_sha) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+		c.Repository, c.SHA, c.BaseSHA)
+	if err != nil {
+		return nil, err
+	}
+	// Events come in any order, so commits that are built on this one may be known already.
+	const line = `WITH RECURSIVE line (sha) AS (
+		SELECT CAST($2 AS TEXT) UNION
+		SELECT q.sha FROM queue_commits AS q JOIN line ON q.base_sha = line.sha WHERE q.repository_id = $1) `
+	_, err = tx.ExecContext(ctx, line+`
 		INSERT INTO verdicts (repository_id, sha, context, number, source_sha, state, description, url, run_id)
-		SELECT repository_id, $2, context, number, source_sha, state, description, url, run_id FROM verdicts
-		WHERE repository_id = $1 AND sha = $3 AND source_sha <> sha
+		SELECT v.repository_id, line.sha, context, number, source_sha, state, description, url, run_id FROM verdicts AS v, line
+		WHERE v.repository_id = $1 AND v.sha IN ($2, $3) AND v.source_sha <> v.sha
 		ON CONFLICT DO NOTHING`, c.Repository, c.SHA, c.BaseSHA)
 	if err != nil {
 		return nil, err
 	}
 	return store.All(ctx, tx, func(k *Key) []any { return []any{&k.Repository, &k.SHA, &k.Context} },
-		`SELECT DISTINCT repository_id, sha, context FROM verdicts WHERE repository_id = $1 AND sha = $2`, c.Repository, c.SHA)
+		line+`SELECT DISTINCT repository_id, sha, context FROM verdicts WHERE repository_id = $1 AND sha IN (SELECT sha FROM line)`, c.Repository, c.SHA)
 }
 
 // Dequeue forgets a commit that has left the queue, so that it passes nothing
 // on to those that are later built on it.
 func Dequeue(ctx context.Context, tx *store.Tx, repository int64, sha string) error {
 	_, err := tx.ExecContext(ctx, `DELETE FROM verdicts WHERE repository_id = $1 AND sha = $2 AND source_sha <> sha`, repository, sha)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, `DELETE FROM queue_commits WHERE repository_id = $1 AND sha = $2`, repository, sha)
+	}
 	return err
 }

@@ -74,7 +74,7 @@ func Forged(ctx context.Context, tx *store.Tx, key Key) (overwrite bool, err err
 	}
 	_, err = tx.ExecContext(ctx, `
 		INSERT INTO statuses (repository_id, sha, context, overwritten) VALUES ($1, $2, $3, TRUE)
-		ON CONFLICT (repository_id, sha, context) DO UPDATE SET posted = '', overwritten = TRUE`,
+		ON CONFLICT (repository_id, sha, context) DO UPDATE SET posted = '', in_doubt = FALSE, overwritten = TRUE`,
 		key.Repository, key.SHA, string(key.Context))
 	if err != nil || before.overwritten {
 		return false, err
