@@ -2,6 +2,7 @@ package repos
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -103,14 +104,25 @@ func (p Pushes) Behind(head, named string) bool {
 	return !reached[head]
 }
 
-// Pushers returns everyone seen to push to a pull request, or to any other that
-// has had its head: opening a second pull request does not launder a branch.
+// Pushers returns everyone seen to push to a pull request, or to another from
+// which it took a commit: opening a second pull request does not launder a
+// branch. A push that came only after this one had the commit does not count,
+// or anyone could taint a pull request by pushing its head to their own.
 func Pushers(ctx context.Context, q store.Querier, repository int64, number int, head string) ([]trust.Account, error) {
+	// A commit that was never pushed here was here when the thread's first event arrived.
+	const earlier = `JOIN pushes AS shared ON shared.repository_id = $1 AND shared.sha = had.sha AND shared.number <> $2 AND shared.at <= had.since
+		JOIN pushes AS earlier ON earlier.repository_id = $1 AND earlier.number = shared.number AND earlier.at <= shared.at`
 	return store.All(ctx, q, func(a *trust.Account) []any { return []any{store.JSON(a)} }, `
-		SELECT pusher FROM pushes WHERE repository_id = $1 AND number = $2
+		WITH RECURSIVE own AS (SELECT * FROM pushes WHERE repository_id = $1 AND number = $2),
+		had (sha, since) AS (
+			SELECT sha, min(at) FROM own GROUP BY sha
+			UNION
+			SELECT sha, coalesce((SELECT min(received_at) / 1000000 FROM events WHERE repository_id = $1 AND number = $2), $4)
+			FROM (SELECT CAST($3 AS TEXT) AS sha UNION SELECT before_sha FROM own) AS seen WHERE sha NOT IN (SELECT sha FROM own)
+			UNION
+			SELECT earlier.before_sha, earlier.at FROM had `+earlier+`)
+		SELECT pusher FROM own
 		UNION
-		SELECT earlier.pusher FROM pushes AS shared
-		JOIN pushes AS earlier ON earlier.repository_id = shared.repository_id AND earlier.number = shared.number AND earlier.at <= shared.at
-		WHERE shared.repository_id = $1 AND shared.sha = $3
-		ORDER BY 1`, repository, number, head)
+		SELECT earlier.pusher FROM had `+earlier+`
+		ORDER BY 1`, repository, number, head, int64(math.MaxInt64))
 }
