@@ -75,11 +75,15 @@ func Environment(path string) (getenv func(string) string, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the settings: %w", err)
 	}
-	file, err := godotenv.UnmarshalBytes(bytes.TrimPrefix(data, []byte("\uFEFF")))
-	if err != nil { // its text quotes the rest of the file, keys and all
+	// The library would expand what follows a "$", and so shorten a secret without a word.
+	const dollar = "\x00"
+	file, err := godotenv.Unmarshal(strings.ReplaceAll(strings.TrimPrefix(string(data), "\uFEFF"), "$", dollar))
+	if err != nil || bytes.Contains(data, []byte(dollar)) { // its text quotes the rest of the file, keys and all
 		return nil, fmt.Errorf("%s is not NAME=value lines in UTF-8; a value of several lines needs double quotes", path)
 	}
-	return func(name string) string { return cmp.Or(os.Getenv(name), file[name]) }, nil
+	return func(name string) string {
+		return cmp.Or(os.Getenv(name), strings.ReplaceAll(file[name], dollar, "$"))
+	}, nil
 }
 
 // Database returns the address of the database, for commands that need no other setting.
@@ -101,11 +105,12 @@ func ParseSettings(getenv func(string) string) (Settings, error) {
 		PreviousSecretKey: r.key("SALLYPORT_SECRET_KEY_PREVIOUS"),
 		GitHub:            r.github(),
 	}
-	if _, _, err := net.SplitHostPort(s.Listen); err != nil {
+	_, port, _ := net.SplitHostPort(s.Listen) // without a port, this is empty
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		r.fail("SALLYPORT_LISTEN", "must be HOST:PORT, such as 127.0.0.1:8080")
 	}
 	var err error
-	if s.LogLevel, err = zerolog.ParseLevel(cmp.Or(r.text("SALLYPORT_LOG_LEVEL"), "info")); err != nil {
+	if s.LogLevel, err = zerolog.ParseLevel(cmp.Or(r.text("SALLYPORT_LOG_LEVEL"), "info")); err != nil || s.LogLevel > zerolog.ErrorLevel {
 		r.fail("SALLYPORT_LOG_LEVEL", "must be debug, info, warn or error")
 	}
 	return s, errors.Join(r.problems...)
@@ -195,6 +200,9 @@ func (r *settingsReader) app(prefix string) *App {
 
 func (r *settingsReader) bot() *Bot {
 	if r.url("SALLYPORT_BOT_URL", "") == "" {
+		if r.text("SALLYPORT_BOT_SECRET")+r.text("SALLYPORT_BOT_REPOSITORIES") != "" {
+			r.fail("SALLYPORT_BOT_URL", "is not set, but other settings of the bot are")
+		}
 		return nil
 	}
 	bot := &Bot{URL: r.text("SALLYPORT_BOT_URL"), Secret: r.key("SALLYPORT_BOT_SECRET")}
@@ -203,7 +211,7 @@ func (r *settingsReader) bot() *Bot {
 	}
 	for word := range strings.FieldsSeq(strings.ReplaceAll(r.text("SALLYPORT_BOT_REPOSITORIES"), ",", " ")) {
 		id, err := strconv.ParseInt(word, 10, 64)
-		if err != nil {
+		if err != nil || id < 1 {
 			r.fail("SALLYPORT_BOT_REPOSITORIES", fmt.Sprintf("must list repositories by numeric id, not %q", word))
 		}
 		bot.Repositories = append(bot.Repositories, id)
