@@ -112,6 +112,10 @@ func TestClassifyTakesTheMoreDangerousSignal(t *testing.T) {
 	}{
 		{"list_items", Hints{}, Read},
 		{"getPost", Hints{}, Read},
+		{"search_replace", Hints{}, Write},
+		{"list_push", Hints{}, Write},
+		{"count_reset", Hints{}, Write},
+		{"list_merge_requests", Hints{ReadOnly: yes}, Read},
 		{"weather", Hints{ReadOnly: yes}, Read},
 		{"weather", Hints{}, Write},
 		{"weather", Hints{Destructive: no}, Write},

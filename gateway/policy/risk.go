@@ -42,9 +42,11 @@ var (
 	destructiveVerbs = strings.Fields("delete destroy drop erase kill overwrite prune purge remove revoke terminate truncate uninstall unpublish wipe")
 	writeVerbs       = strings.Fields("create exec execute insert modify mutate publish send update upsert write")
 	// These are nouns too: "post_message" writes, but "get_post" need not.
+	// "search_replace" and "list_push" could be either, so they tell nothing.
 	destructiveNouns = strings.Fields("clear del flush reset rm")
-	writeNouns       = strings.Fields("add append apply approve archive cancel close deploy edit install mark merge move patch post push put rename replace run save set start stop submit upload")
-	conjunctions     = strings.Fields("and or then")
+	writeNouns       = strings.Fields(`add append apply approve archive cancel close decrement deploy edit increment install join leave mark merge move
+		patch pop post push put rename replace run save set start stop submit subscribe trim unsubscribe upload`)
+	conjunctions = strings.Fields("and or then")
 )
 
 // Classify returns the more dangerous of what a tool's name and its annotations
@@ -68,7 +70,7 @@ func Classify(name string, hints Hints) Risk {
 // a read: "mailing_list_join" is none.
 func riskOfName(name string) Risk {
 	var risk Risk
-	reading := false
+	reading, verb := false, ""
 	for i, word := range nameWords.FindAllString(acronym.ReplaceAllString(name, "$1 $2"), -1) {
 		word = strings.ToLower(word)
 		switch {
@@ -76,10 +78,14 @@ func riskOfName(name string) Risk {
 			return Destructive
 		case slices.Contains(writeVerbs, word), !reading && slices.Contains(writeNouns, word):
 			risk = Write
+		case slices.Contains(destructiveNouns, word), slices.Contains(writeNouns, word):
+			if risk == Read && verb != "get" && verb != "describe" {
+				risk = ""
+			}
 		case slices.Contains(readVerbs, word):
 			reading = true
 			if i == 0 {
-				risk = Read
+				risk, verb = Read, word
 			}
 		case slices.Contains(conjunctions, word):
 			reading = false
