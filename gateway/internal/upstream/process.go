@@ -74,6 +74,9 @@ type process struct {
 }
 
 func start(config Config, secrets secrets) (*process, error) {
+	if err := concealSelf(); err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(config.Command, config.Args...)
 	cmd.Env = []string{} // nil would hand down the gateway's own
 	for name, value := range config.Env {
