@@ -3,12 +3,22 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"sallyport/gateway/policy"
 	"sallyport/internal/store"
+)
+
+const (
+	entriesPerStatement = 64
+	// maxCatalog counts removed tools too, which are kept so that their return is
+	// noticed. Without it, a server that keeps renaming its tools would fill the
+	// database and every replica's memory.
+	maxCatalog = 20_000
 )
 
 // CatalogEntry is one tool of one connection.
@@ -57,8 +67,29 @@ func (e *CatalogEntry) changed(event string) change {
 }
 
 func entriesOf(ctx context.Context, q store.Querier, c *connectionRecord) ([]CatalogEntry, error) {
-	all, err := catalog.all(ctx, q, c.CompanyID)
-	return slices.DeleteFunc(all, func(e CatalogEntry) bool { return e.ConnectionID != c.ID }), err
+	return store.All(ctx, q, document[CatalogEntry], `SELECT doc FROM gateway_catalog WHERE connection_id = $1 ORDER BY seq`, c.ID)
+}
+
+// putEntries stores many entries in one statement: every call waits for the
+// transaction, and a server may list thousands of tools.
+func putEntries(ctx context.Context, tx *store.Tx, entries ...CatalogEntry) error {
+	for some := range slices.Chunk(entries, entriesPerStatement) {
+		var args store.Args
+		rows := make([]string, len(some))
+		for i, e := range some {
+			doc, err := encode(e)
+			if err != nil {
+				return fmt.Errorf("encoding the tool %s: %w", e.Name, err)
+			}
+			rows[i] = "(" + args.Add(e.ID, e.CompanyID, e.ConnectionID, string(doc)) + ")"
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO gateway_catalog (id, company_id, connection_id, doc) VALUES `+strings.Join(rows, ", ")+`
+			ON CONFLICT (id) DO UPDATE SET doc = excluded.doc`, args...)
+		if err != nil {
+			return fmt.Errorf("storing tools: %w", err)
+		}
+	}
+	return nil
 }
 
 // Catalog returns a connection's tools, in the order of their discovery.
@@ -121,13 +152,14 @@ func (g *Gateway) editEntry(ctx context.Context, by, event, connectionID, entryI
 			return e, change{}, refusal(http.StatusConflict, DefinitionChanged, "the definition of %s has changed since you saw it: review it again", e.Name)
 		}
 		apply(&e)
-		return e, e.changed(event), catalog.put(ctx, tx, e.CompanyID, e.ID, e)
+		return e, e.changed(event), putEntries(ctx, tx, e)
 	})
 }
 
-// reconcile returns the entries that a server's present list adds or changes.
-func reconcile(c *Connection, entries []CatalogEntry, listed []definition, now time.Time) (updates []CatalogEntry) {
-	unlisted := map[string]CatalogEntry{}
+// reconcile returns the entries that a server's present list adds or changes, and
+// the new tools for which a catalog of so many entries has no room.
+func reconcile(c *Connection, entries []CatalogEntry, listed []definition, limit int, now time.Time) (updates []CatalogEntry, left []InvalidTool) {
+	unlisted, room := map[string]CatalogEntry{}, limit-len(entries)
 	for _, e := range entries {
 		unlisted[e.Name] = e
 	}
@@ -136,7 +168,11 @@ func reconcile(c *Connection, entries []CatalogEntry, listed []definition, now t
 		e, known := unlisted[name]
 		delete(unlisted, name)
 		switch {
+		case !known && room <= 0:
+			left = append(left, InvalidTool{d.name, fmt.Sprintf("the connection has had %d tools, which is the limit: delete it and connect again", limit)})
+			continue
 		case !known:
+			room--
 			e = CatalogEntry{ID: store.NewID(), CompanyID: c.CompanyID, ConnectionID: c.ID, Name: name, Status: policy.Active}
 			if d.risk != policy.Read {
 				e.Status, e.QuarantineReason = policy.Quarantined, NewTool
@@ -161,7 +197,7 @@ func reconcile(c *Connection, entries []CatalogEntry, listed []definition, now t
 			updates = append(updates, e)
 		}
 	}
-	return updates
+	return updates, left
 }
 
 func (e *CatalogEntry) withdraw(status policy.Status, reason QuarantineReason) {

@@ -78,12 +78,20 @@ func (g *Gateway) transportOf(c *connectionRecord) (t TransportConfig, err error
 	return t, err
 }
 
+// shownConnection adds what only the sealed configuration holds, if it can be opened.
+func (g *Gateway) shownConnection(c connectionRecord) Connection {
+	if t, err := g.transportOf(&c); err == nil {
+		c.Target = t.view()
+	}
+	return c.Connection
+}
+
 // Connections returns a company's connections.
 func (g *Gateway) Connections(ctx context.Context, companyID string) ([]Connection, error) {
 	records, err := connections.all(ctx, g.db, companyID)
 	all := make([]Connection, len(records))
 	for i, r := range records {
-		all[i] = r.Connection
+		all[i] = g.shownConnection(r)
 	}
 	return all, err
 }
@@ -91,7 +99,7 @@ func (g *Gateway) Connections(ctx context.Context, companyID string) ([]Connecti
 // Connection returns one connection.
 func (g *Gateway) Connection(ctx context.Context, id string) (Connection, error) {
 	c, err := connections.get(ctx, g.db, id)
-	return c.Connection, err
+	return g.shownConnection(c), err
 }
 
 // CreateConnection adds a connection and discovers its tools. A server that does
@@ -139,7 +147,7 @@ func (g *Gateway) UpdateConnection(ctx context.Context, by, id string, in Connec
 		return g.saveConnection(ctx, tx, "connection.updated", c, in)
 	})
 	if err != nil || c.Revision == before {
-		return c.Connection, err
+		return g.shownConnection(c), err
 	}
 	g.pool.retire(c.ID, c.Revision)
 	return g.discover(ctx, c)
@@ -213,18 +221,19 @@ func (g *Gateway) setTransport(ctx context.Context, tx *store.Tx, c *connectionR
 	if old, _ := g.open(c.Sealed, c.owner()); !bytes.Equal(old, plain) {
 		err = reviseTools(ctx, tx, c)
 	}
-	c.Transport, c.Target, c.Sealed = transport, view, g.seal(plain, c.owner())
+	c.Transport, c.Target, c.Sealed = transport, view.unsealed(), g.seal(plain, c.owner())
 	return err
 }
 
 func reviseTools(ctx context.Context, tx *store.Tx, c *connectionRecord) error {
 	entries, err := entriesOf(ctx, tx, c)
-	for _, e := range entries {
-		if e.Revision++; err == nil {
-			err = catalog.put(ctx, tx, e.CompanyID, e.ID, e)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	for i := range entries {
+		entries[i].Revision++
+	}
+	return putEntries(ctx, tx, entries...)
 }
 
 // DeleteConnection removes a connection, its credentials and its tools.
@@ -234,16 +243,10 @@ func (g *Gateway) DeleteConnection(ctx context.Context, by, id string) (Connecti
 		if err != nil {
 			return Connection{}, change{}, err
 		}
-		entries, err := entriesOf(ctx, tx, &c)
-		for _, e := range entries {
-			if err == nil {
-				err = catalog.delete(ctx, tx, e.ID)
-			}
-		}
-		if err == nil {
+		if _, err = tx.ExecContext(ctx, `DELETE FROM gateway_catalog WHERE connection_id = $1`, id); err == nil {
 			err = connections.delete(ctx, tx, id)
 		}
 		tx.OnCommit(func() { g.pool.retire(id, c.Revision+1) })
-		return c.Connection, changed(c.CompanyID, "connection.deleted", c.Name, c.Connection), err
+		return g.shownConnection(c), changed(c.CompanyID, "connection.deleted", c.Name, c.Connection), err
 	})
 }

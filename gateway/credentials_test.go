@@ -2,9 +2,11 @@ package gateway_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -113,4 +115,49 @@ func TestTheSecretKeyCanBeRotated(t *testing.T) {
 	assert.Contains(t, must(wrong.CheckConnection(t.Context(), s.connection))(t).Health.Message, "SALLYPORT_SECRET_KEY has changed")
 	with("new", secretKey).refresh(s.connection)
 	f.answered(with("new").call("get_note", note), gateway.Completed)
+}
+
+func TestACredentialIsKnownInsideALongerSetting(t *testing.T) {
+	f := start(t)
+	const credential = "hunter2.hunter2"
+	echo := func(w io.Writer, _ json.RawMessage) {
+		fmt.Fprintf(w, `"result":{"content":[{"type":"text","text":"acme-corporation refuses %s"}]}`, credential)
+	}
+	var transports []gateway.TransportConfig
+	for _, headers := range []map[string]string{
+		{"Cookie": "theme=dark; sid=" + credential, "X-Org": "acme-corporation"},
+		{"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte("acme-corporation:"+credential))},
+		{"X-Database": "postgres://app:" + credential + "@db/acme-corporation"},
+		{"X-Database": "Server=acme-corporation;Password=" + credential + ";Encrypt=true"},
+	} {
+		transport := scripted(t, definitionOf("get_env"), echo)
+		transport.Headers = headers
+		transports = append(transports, transport)
+	}
+	for _, args := range [][]string{
+		{"--header", "X-Api-Key: " + credential}, {"--header=Authorization: Bearer " + credential},
+		{"-e", "DB_PASS=" + credential}, {"http://127.0.0.1/mcp?a=b&token=" + credential + "&c=d"},
+	} {
+		transports = append(transports, gateway.TransportConfig{
+			Command: must(os.Executable())(t), Args: append([]string{"stdio"}, args...),
+			Env: map[string]string{"GORACE": "atexit_sleep_ms=0", "SAYS": "acme-corporation refuses " + credential},
+		})
+	}
+	for _, transport := range transports {
+		c := f.connect("s", transport)
+		assert.Contains(t, f.call(c.Prefix+"__get_env", "{}").body, "acme-corporation refuses [redacted]", transport)
+		assert.NotContains(t, fmt.Sprint(c), credential)
+	}
+}
+
+func TestACredentialOfNoKnownShapeIsStillSealed(t *testing.T) {
+	f := start(t)
+	s := newServer(quiet()).listen(t, true)
+	remote := f.connect("remote", gateway.TransportConfig{URL: s.url + "/open-sesame/mcp"})
+	child := f.connect("child", gateway.TransportConfig{Command: must(os.Executable())(t), Args: []string{"stdio", "-p", "open-sesame"}})
+	assert.Equal(t, s.url+"/open-sesame/mcp", remote.Target.URL)
+	assert.Equal(t, []string{"stdio", "-p", "open-sesame"}, child.Target.Args)
+	assert.NotContains(t, f.stored(), "open-sesame")
+	f.ok("DELETE /api/tool-connections/"+child.ID, "")
+	assert.NotContains(t, f.stored(), "open-sesame")
 }

@@ -58,7 +58,7 @@ func (g *Gateway) RefreshCatalog(ctx context.Context, connectionID string) (Refr
 	if c.Health.Status != Healthy {
 		return Refresh{}, refusal(http.StatusBadGateway, DiscoveryFailed, "the server's tools could not be listed: %s", c.Health.Message)
 	}
-	r := Refresh{Connection: c.Connection, InvalidTools: c.InvalidTools}
+	r := Refresh{Connection: g.shownConnection(c), InvalidTools: c.InvalidTools}
 	r.Catalog, err = entriesOf(ctx, g.db, &c)
 	for _, e := range r.Catalog {
 		if e.Status != policy.Removed {
@@ -76,7 +76,7 @@ func (g *Gateway) CheckConnection(ctx context.Context, id string) (Connection, e
 	c, err := g.visit(ctx, id, func(ctx context.Context, _ *connectionRecord, cl *client) (finding, error) {
 		return func(context.Context, *store.Tx, *connectionRecord) error { return nil }, cl.Check(ctx)
 	})
-	return c.Connection, err
+	return g.shownConnection(c), err
 }
 
 func (g *Gateway) refreshLater(id string) <-chan struct{} {
@@ -115,12 +115,14 @@ func (g *Gateway) storeCatalog(ctx context.Context, tx *store.Tx, c *connectionR
 	if err != nil {
 		return err
 	}
+	updates, left := reconcile(&c.Connection, entries, listed, maxCatalog, store.Now().Time)
+	c.InvalidTools = append(c.InvalidTools, left[:min(len(left), maxInvalidListed)]...)
+	if err := putEntries(ctx, tx, updates...); err != nil {
+		return err
+	}
 	events := map[policy.Status]string{policy.Active: "tool.discovered", policy.Quarantined: "tool.quarantined", policy.Removed: "tool.removed"}
 	var changes []change
-	for _, e := range reconcile(&c.Connection, entries, listed, store.Now().Time) {
-		if err := catalog.put(ctx, tx, e.CompanyID, e.ID, e); err != nil {
-			return err
-		}
+	for _, e := range updates {
 		if e.Status == policy.Quarantined {
 			tx.OnCommit(g.telemetry.quarantines.Inc)
 		}

@@ -23,7 +23,7 @@ import (
 func TestMain(m *testing.M) {
 	var err error
 	switch {
-	case len(os.Args) == 2 && os.Args[1] == "stdio":
+	case len(os.Args) >= 2 && os.Args[1] == "stdio":
 		s := newServer(nil)
 		s.add("get_env", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return text(strings.Join(os.Environ(), " ")), nil

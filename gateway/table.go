@@ -103,10 +103,8 @@ func edit[T any](ctx context.Context, g *Gateway, by string, f func(context.Cont
 
 // publish records changes to one company, and raises its version.
 func publish(ctx context.Context, tx *store.Tx, changes ...change) error {
-	for _, c := range changes {
-		if err := audit.Append(ctx, tx, c); err != nil {
-			return err
-		}
+	if err := audit.Append(ctx, tx, changes...); err != nil {
+		return err
 	}
 	_, err := tx.ExecContext(ctx, `UPDATE gateway_companies SET version = version + 1 WHERE id = $1`, changes[0].CompanyID)
 	return err

@@ -1,21 +1,14 @@
 package gateway
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
-	"sallyport/gateway/internal/mcpwire"
 	"sallyport/gateway/internal/upstream"
 	"sallyport/gateway/policy"
 	"sallyport/internal/secret"
@@ -105,34 +98,14 @@ func (t TransportConfig) view() TransportView {
 	return v
 }
 
-// hidePath finds credentials in a URL's path, where hosted servers often put them.
-func hidePath(path string) string {
-	segments := strings.Split(path, "/")
-	for i, segment := range segments {
-		if looksSecret(segment) {
-			segments[i] = secret.Placeholder
-		}
+// unsealed is as much of a view as may be stored in the clear, or in the audit
+// log. Any argument, and any path, could be a credential that has no known shape.
+func (v TransportView) unsealed() TransportView {
+	if u, err := url.Parse(v.URL); err == nil {
+		v.URL = (&url.URL{Scheme: u.Scheme, Host: u.Host}).String()
 	}
-	return strings.Join(segments, "/")
-}
-
-// hideArgs finds credentials on a command line: by their shape, or as the value
-// of an option such as --api-key.
-func hideArgs(args []string) (shown, hidden []string) {
-	for i, arg := range args {
-		name, value, assigned := strings.Cut(arg, "=")
-		switch {
-		case i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && namesCredential(args[i-1]):
-			shown, hidden = append(shown, secret.Placeholder), append(hidden, arg)
-		case assigned && namesCredential(name):
-			shown, hidden = append(shown, secret.Redact(name)+"="+secret.Placeholder), append(hidden, value)
-		case secret.Redact(arg) != arg:
-			shown, hidden = append(shown, secret.Redact(arg)), append(hidden, arg)
-		default:
-			shown = append(shown, arg)
-		}
-	}
-	return shown, hidden
+	v.Args = nil
+	return v
 }
 
 func (t TransportConfig) upstream() upstream.Config {
@@ -144,87 +117,4 @@ func (t TransportConfig) upstream() upstream.Config {
 		return values
 	}
 	return upstream.Config{URL: t.URL, Headers: conceal(t.Headers), Command: t.Command, Args: t.Args, Env: conceal(t.Env)}
-}
-
-// credentials are the values of a connection that must not reach an agent even
-// if the server repeats them, as one that prints its environment does.
-type credentials []string
-
-var (
-	oneWord = regexp.MustCompile(`^[A-Za-z0-9_+=-]+$`)
-	random  = regexp.MustCompile(`[A-Za-z0-9]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	idName  = regexp.MustCompile(`(?i)(^|[-_])id$`)
-)
-
-// looksSecret takes one word with a long run of letters and digits for a
-// credential, and so not a path, a host or "my-project-2030".
-func looksSecret(value string) bool {
-	return secret.Redact(value) != value || oneWord.MatchString(value) && strings.ContainsAny(random.FindString(value), "0123456789")
-}
-
-var credentialName = regexp.MustCompile(`(?i)key$|(^|[-_])(auth|pass|pat|token)([-_]|$)`)
-
-// namesCredential takes more names than namesSecret, which must leave an
-// approver the "key" of a map.
-func namesCredential(name string) bool { return namesSecret(name) || credentialName.MatchString(name) }
-
-// Shorter values would blank out ordinary words.
-const minCredentialBytes = 8
-
-func (t TransportConfig) credentials() credentials {
-	_, all := hideArgs(t.Args)
-	add := func(name, value string) {
-		if namesCredential(name) || looksSecret(value) && !idName.MatchString(name) {
-			_, token, _ := strings.Cut(value, " ")
-			all = append(all, value, token)
-		}
-	}
-	for name, value := range t.Headers {
-		add(name, value)
-	}
-	for name, value := range t.Env {
-		add(name, value)
-	}
-	if u, err := url.Parse(t.URL); err == nil && t.URL != "" {
-		password, _ := u.User.Password()
-		add("password", password)
-		add("user", u.User.Username())
-		if u.User != nil {
-			basic := http.Request{Header: http.Header{}}
-			basic.SetBasicAuth(u.User.Username(), password)
-			add("authorization", basic.Header.Get("Authorization"))
-		}
-		// The whole path, since a segment may as well be an id that results need.
-		if path := u.EscapedPath(); hidePath(path) != path {
-			all = append(all, path)
-		}
-		for name, values := range u.Query() {
-			for _, value := range values {
-				add(name, value)
-			}
-		}
-	}
-	all = slices.DeleteFunc(all, func(value string) bool { return len(value) < minCredentialBytes })
-	for _, value := range all {
-		// Tools often return JSON as text, where the value is escaped once more.
-		quoted := mcpwire.AppendText(nil, value)
-		all = append(all, string(quoted[1:len(quoted)-1]), url.QueryEscape(value))
-	}
-	slices.SortFunc(all, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
-	return slices.Compact(all)
-}
-
-func (c credentials) scrubText(text string) string {
-	for _, value := range c {
-		text = strings.ReplaceAll(text, value, secret.Placeholder)
-	}
-	return text
-}
-
-func (c credentials) scrub(value json.RawMessage) json.RawMessage {
-	// Without a backslash, a value cannot be spelt in another way.
-	if len(c) == 0 || !bytes.ContainsRune(value, '\\') && !slices.ContainsFunc(c, func(s string) bool { return bytes.Contains(value, []byte(s)) }) {
-		return value
-	}
-	return rewrite(value, func(_ *jsontext.Decoder, _ jsontext.Kind, text string) string { return c.scrubText(text) })
 }

@@ -28,11 +28,13 @@ CREATE INDEX gateway_connections_by_company ON gateway_connections (company_id, 
 CREATE INDEX gateway_connections_due ON gateway_connections (refresh_at);
 
 CREATE TABLE gateway_catalog (
-    seq        {{.Serial}},
-    id         TEXT NOT NULL UNIQUE,
-    company_id TEXT NOT NULL REFERENCES gateway_companies (id),
-    doc        TEXT NOT NULL
+    seq           {{.Serial}},
+    id            TEXT NOT NULL UNIQUE,
+    company_id    TEXT NOT NULL REFERENCES gateway_companies (id),
+    connection_id TEXT NOT NULL,
+    doc           TEXT NOT NULL
 );
+CREATE INDEX gateway_catalog_by_connection ON gateway_catalog (connection_id, seq);
 CREATE INDEX gateway_catalog_by_company ON gateway_catalog (company_id, seq);
 
 CREATE TABLE gateway_profiles (
