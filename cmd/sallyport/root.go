@@ -11,12 +11,16 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		demoCommand(),
+		demoCommand(),
 		serveCommand(),
 		digestCommand(),
 		refinementsCommand(),
 		runCommand(),
 		setupCommand(),
 		doctorCommand(),
+		backupCommand(),
+		group("audit", "Work with the audit log", auditVerifyCommand()),
 		group("config", "Work with a repository's sallyport.yml", configCheckCommand()),
 		group("gate", "Ask one of the gates, with no server", gateAuthorCommand(), gateVerdictCommand()), // gate subcommands
 	)
