@@ -1,3 +1,5 @@
+//go:build unix
+
 package interop
 
 import (
@@ -5,14 +7,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/require"
@@ -23,15 +25,24 @@ func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "echo" {
 		tools, _ := strconv.Atoi(os.Args[2])
 		fmt.Println(httptest.NewServer(echoHandler(tools)).URL)
-		_, _ = io.Copy(io.Discard, os.Stdin)
+		for asked := bufio.NewScanner(os.Stdin); asked.Scan(); {
+			fmt.Println(int64(ownCPU()))
+		}
 		return
 	}
 	m.Run()
 }
 
-// echoServer starts a server and returns its URL. It has a process of its own,
-// so that it shares no heap with the gateway and stays out of its profiles.
-func echoServer(b *testing.B, tools int) string {
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only for bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// echoServer starts a server and returns its URL, and a clock of the CPU time
+// that it and this process have used. It has a process of its own, so that it
+// shares no heap with the gateway and stays out of its profiles.
+func echoServer(b *testing.B, tools int) (url string, cpu func() time.Duration) {
 	self, err := os.Executable()
 	require.NoError(b, err)
 	cmd := exec.Command(self, "echo", strconv.Itoa(tools))
@@ -44,9 +55,14 @@ func echoServer(b *testing.B, tools int) string {
 		require.NoError(b, stdin.Close())
 		require.NoError(b, cmd.Wait())
 	})
-	url, err := bufio.NewReader(stdout).ReadString('\n')
+	_, err = fmt.Fscanln(stdout, &url)
 	require.NoError(b, err)
-	return strings.TrimSpace(url)
+	return url, func() (used time.Duration) {
+		fmt.Fprintln(stdin)
+		_, err := fmt.Fscanln(stdout, &used)
+		require.NoError(b, err)
+		return used + ownCPU()
+	}
 }
 
 // echoHandler is the fastest server that the SDK makes: no sessions, JSON

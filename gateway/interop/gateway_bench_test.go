@@ -1,3 +1,5 @@
+//go:build unix
+
 package interop
 
 import (
@@ -29,7 +31,8 @@ var clientCounts = []int{1, 16}
 func BenchmarkGateway(b *testing.B) {
 	for _, size := range sizes {
 		b.Run(size.name, func(b *testing.B) {
-			server, f := echoServer(b, size.tools), start(b)
+			server, cpu := echoServer(b, size.tools)
+			f := start(b)
 			catalog := f.connect("echo", gateway.TransportConfig{URL: server})
 			require.Len(b, catalog, size.tools)
 			f.release(catalog["put_echo"])
@@ -46,7 +49,7 @@ func BenchmarkGateway(b *testing.B) {
 								through = newTarget(b, f.url+"/api/tool-gateway/tools/call", `{"tool":"`+tool.Name+`","parameters":%s}`,
 									http.Header{"Authorization": {"Bearer " + f.token}})
 							}
-							compare(b, overMCP(b, server, "none", tool.ToolName), through, clients, strings.Repeat("word ", size.textBytes/5))
+							compare(b, cpu, overMCP(b, server, "none", tool.ToolName), through, clients, strings.Repeat("word ", size.textBytes/5))
 						})
 					}
 				}
@@ -55,9 +58,22 @@ func BenchmarkGateway(b *testing.B) {
 	}
 }
 
+// BenchmarkDiscovery connects a server, and stores and records all of its tools.
+func BenchmarkDiscovery(b *testing.B) {
+	for _, tools := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint("tools=", tools), func(b *testing.B) {
+			server, _ := echoServer(b, tools)
+			f := start(b)
+			for b.Loop() {
+				require.Len(b, f.connect("echo", gateway.TransportConfig{URL: server}), tools)
+			}
+		})
+	}
+}
+
 // BenchmarkReverseProxy is the yardstick: what a second hop costs by itself.
 func BenchmarkReverseProxy(b *testing.B) {
-	server := echoServer(b, sizes[0].tools)
+	server, cpu := echoServer(b, sizes[0].tools)
 	address, err := url.Parse(server)
 	require.NoError(b, err)
 	proxy := httputil.NewSingleHostReverseProxy(address)
@@ -66,7 +82,7 @@ func BenchmarkReverseProxy(b *testing.B) {
 	b.Cleanup(listener.Close)
 	for _, clients := range clientCounts {
 		b.Run(fmt.Sprint("clients=", clients), func(b *testing.B) {
-			compare(b, overMCP(b, server, "none", "get_echo"), overMCP(b, listener.URL, "none", "get_echo"), clients, strings.Repeat("word ", sizes[0].textBytes/5))
+			compare(b, cpu, overMCP(b, server, "none", "get_echo"), overMCP(b, listener.URL, "none", "get_echo"), clients, strings.Repeat("word ", sizes[0].textBytes/5))
 		})
 	}
 }

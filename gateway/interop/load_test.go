@@ -1,3 +1,5 @@
+//go:build unix
+
 package interop
 
 import (
@@ -15,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// target is one way to call the echo server, and the time spent on it so far.
+// target is one way to call the echo server.
 type target struct {
 	url    string
 	header http.Header
@@ -23,7 +25,6 @@ type target struct {
 	client *http.Client
 
 	calls atomic.Int64
-	spent time.Duration
 }
 
 func newTarget(b *testing.B, url, body string, header http.Header) *target {
@@ -48,7 +49,6 @@ func overMCP(b *testing.B, url, token, tool string) *target {
 func (t *target) drive(b *testing.B, clients, calls int, padding string) {
 	var group errgroup.Group
 	var next atomic.Int64
-	began := time.Now()
 	for range clients {
 		group.Go(func() error {
 			var answer bytes.Buffer
@@ -61,7 +61,6 @@ func (t *target) drive(b *testing.B, clients, calls int, padding string) {
 		})
 	}
 	require.NoError(b, group.Wait())
-	t.spent += time.Since(began)
 }
 
 func (t *target) call(ctx context.Context, answer *bytes.Buffer, text json.RawMessage) error {
@@ -86,21 +85,29 @@ func (t *target) call(ctx context.Context, answer *bytes.Buffer, text json.RawMe
 }
 
 // compare lets the two targets take turns, so that both meet the same noise.
-// One iteration is a turn of each.
-func compare(b *testing.B, direct, through *target, clients int, padding string) {
+// One iteration is a turn of each. CPU time, which counts clients, gateway and
+// server, is the steadier figure on a busy machine.
+func compare(b *testing.B, cpu func() time.Duration, direct, through *target, clients int, padding string) {
 	const callsPerTurn = 400
-	for _, t := range []*target{direct, through} {
+	targets := []*target{direct, through}
+	for _, t := range targets {
 		t.drive(b, clients, callsPerTurn/4, padding)
-		t.spent = 0
 	}
+	var spent, used [2]time.Duration
 	calls := 0.0
 	for b.Loop() {
-		direct.drive(b, clients, callsPerTurn, padding)
-		through.drive(b, clients, callsPerTurn, padding)
+		for i, t := range targets {
+			before, began := cpu(), time.Now()
+			t.drive(b, clients, callsPerTurn, padding)
+			spent[i] += time.Since(began)
+			used[i] += cpu() - before
+		}
 		calls += callsPerTurn
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(calls/direct.spent.Seconds(), "direct-calls/s")
-	b.ReportMetric(calls/through.spent.Seconds(), "calls/s")
-	b.ReportMetric(100*direct.spent.Seconds()/through.spent.Seconds(), "%-of-direct")
+	b.ReportMetric(calls/spent[0].Seconds(), "direct-calls/s")
+	b.ReportMetric(calls/spent[1].Seconds(), "calls/s")
+	b.ReportMetric(100*spent[0].Seconds()/spent[1].Seconds(), "%-of-direct")
+	b.ReportMetric(float64(used[0].Microseconds())/calls, "direct-cpu-µs/call")
+	b.ReportMetric(float64(used[1].Microseconds())/calls, "cpu-µs/call")
 }
