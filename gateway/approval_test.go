@@ -334,3 +334,22 @@ func TestPruneSparesWhatARepeatNeeds(t *testing.T) {
 		f.answered(f.call("create_note", note), gateway.Replayed)
 	})
 }
+
+func TestACallAfterAnotherWriteIsAskedAboutAgain(t *testing.T) {
+	onEach(t, func(t *testing.T, f *fixture) {
+		s := f.notes()
+		const a, b, c = `{"text":"a"}`, `{"text":"b"}`, `{"text":"c"}`
+		first, beside := f.ask("create_note", a), f.ask("create_note", b)
+		f.approve(first)
+		f.answered(f.call("create_note", a), gateway.Replayed)
+		f.approve(beside)
+		later := f.ask("create_note", c)
+		f.answered(f.call("create_note", a), gateway.Replayed) // nothing that was asked since has run
+
+		f.approve(later)
+		f.answered(f.call("create_note", b), gateway.Replayed) // its answer had not been fetched
+		f.answered(f.call("create_note", a, `"approvedActionRequestId":"`+first+`"`), gateway.Replayed)
+		assert.NotEqual(t, first, f.ask("create_note", a))
+		assert.Len(t, s.calls(), 3)
+	})
+}

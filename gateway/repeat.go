@@ -71,6 +71,9 @@ func (g *Gateway) answerFromRequest(ctx context.Context, tx *store.Tx, a *admiss
 	if !r.answers(a.decision.Verdict, a.call, now.Time) {
 		return false, nil
 	}
+	if overtaken, err := a.overtakes(ctx, tx, r); overtaken || err != nil {
+		return false, err
+	}
 	a.request = r
 	if r.Status == Pending {
 		a.entry = a.record(ActionCall, audit.Pending, a.decision.Reason)
@@ -107,6 +110,17 @@ func (a *admission) earlierRequest(ctx context.Context, tx *store.Tx) (*requestR
 		return nil, refusal(http.StatusConflict, ArgumentsMismatch, "that request or idempotency key is for other arguments"), nil
 	}
 	return &found[0], nil, nil
+}
+
+// overtakes reports whether a call only looks like a repeat of r: the agent had
+// r's answer, and has since had another call approved and run. Writing A, then B,
+// then A again must not be told that the first A went well.
+func (a *admission) overtakes(ctx context.Context, tx *store.Tx, r *requestRecord) (bool, error) {
+	if r.Status != Executed && r.Status != Failed || r.deliveredAt.IsZero() || a.call.IdempotencyKey != "" || a.call.ActionRequestID != "" {
+		return false, nil
+	}
+	latest, err := selectRequests(ctx, tx, `scope = $1 AND status = $2 AND NOT automatic ORDER BY seq DESC LIMIT 1`, r.scope(), Executed)
+	return len(latest) > 0 && latest[0].ID != r.ID && latest[0].CreatedAt.After(r.deliveredAt.Time), err
 }
 
 // closeIfMoot ends a pending request that a repeat finds out of date. One that

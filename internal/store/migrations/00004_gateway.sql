@@ -80,6 +80,7 @@ CREATE TABLE gateway_requests (
     result        {{.Blob}}
 );
 CREATE INDEX gateway_requests_by_call ON gateway_requests (scope, call_key, seq);
+CREATE INDEX gateway_requests_by_scope ON gateway_requests (scope, status, seq);
 CREATE INDEX gateway_requests_by_trust ON gateway_requests (trust_key);
 CREATE INDEX gateway_requests_by_status ON gateway_requests (status, seq);
 CREATE INDEX gateway_requests_by_company ON gateway_requests (company_id, seq);
