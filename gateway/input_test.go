@@ -27,6 +27,7 @@ func TestBadInputNamesItsCauseAndChangesNothing(t *testing.T) {
 			{"POST C/policies", `{"policyType":"block","selectors":{"connectionId":"typo"}}`, `there is no connection "typo"`},
 			{"POST C/policies", `{"policyType":"allow","conditions":{"arguments":{"fieldEqual":{"a":1}}}}`, "want fieldEquals"},
 			{"POST C/policies", `{"policyType":"allow","conditions":{"arguments":{"fieldMatches":{"a":"("}}}}`, "missing closing )"},
+			{"POST C/policies", `{"policyType":"allow","conditions":{"arguments":{"fieldMatches":{"a":null}}}}`, "would match everything"},
 			{"POST C/policies", `{"policyType":"deny"}`, "want one of allow, block"},
 			{"POST C/policies", `{"policyType":"allow","priority":"1"}`, "priority must be a whole number"},
 			{"POST C/policies", `{"policyType":"rate_limit","config":{"limit":5}}`, "config.windowSeconds is 0"},

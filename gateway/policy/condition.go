@@ -90,6 +90,9 @@ func (c *Conditions) compile() ([]condition, error) {
 	}
 	for path, pattern := range a.FieldMatches {
 		expression, err := regexp.Compile(pattern)
+		if pattern == "" {
+			err = errors.New("an empty pattern would match everything")
+		}
 		if err != nil {
 			problems = append(problems, fmt.Errorf("the condition on %.60q: %w", path, err))
 		}
