@@ -15,35 +15,43 @@ func (h *Handlers) workEvent(ctx context.Context, job events.Work, _ int) error 
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
-	for done := false; err == nil && !done; {
-		done, err = h.workNext(ctx, mine)
+	if err != nil {
+		return err
 	}
-	return err
+	for rationed := false; ; {
+		worked, err := h.workNext(ctx, mine, rationed)
+		if err != nil && !rationed && worked.Stranger && worked.Sender != mine.Sender {
+			rationed = true // that event has a job of its own
+		} else if err != nil || worked.ID == mine.ID {
+			return err
+		}
+	}
 }
 
-func (h *Handlers) workNext(ctx context.Context, mine events.Stored) (done bool, err error) {
+// workNext acts on mine or on an event before it, and returns which.
+func (h *Handlers) workNext(ctx context.Context, mine events.Stored, rationed bool) (events.Stored, error) {
 	next := mine
 	if mine.Number != 0 { // the rest are about a commit, and can be taken in any order
 		unlock, err := h.DB.Lock(ctx, threadLock(mine.Repository.ID, mine.Number))
 		if err != nil {
-			return false, err
+			return mine, err
 		}
 		defer unlock()
-		if next, err = events.Next(ctx, h.DB, mine); errors.Is(err, store.ErrNotFound) {
-			return true, nil // a later event's job got there first
+		if next, err = events.Next(ctx, h.DB, mine, rationed); errors.Is(err, store.ErrNotFound) {
+			return mine, nil // a later event's job got there first
 		} else if err != nil {
-			return false, err
+			return mine, err
 		}
 	}
 	t, err := h.newTask(ctx, next.Repository, next.Number)
 	if err != nil {
-		return false, err
+		return next, err
 	}
 	t.event = &next
 	if err := t.meet(ctx); err != nil {
-		return false, err
+		return next, err
 	}
-	return next.ID == mine.ID, t.act(ctx)
+	return next, t.act(ctx)
 }
 
 func (t *task) act(ctx context.Context) error {

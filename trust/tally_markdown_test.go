@@ -113,6 +113,7 @@ func FuzzCount(f *testing.F) {
 	for _, c := range markdownCases {
 		f.Add(strings.ReplaceAll(c.text, "´", "`"))
 	}
+	f.Add(`{"findings": [{"severity": "suggestion", "line": "1-2", "a": {"b": [1, {"c": null}, []], "": "d"}}], "e": [[true]], "dismissed": [{}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		rules := trust.Rules{Perspectives: []string{"tests"}, BlockingWords: []string{"HIGH"}}
 		if report, err := trust.ParseReport("application/json", []byte(text)); err == nil {
@@ -131,9 +132,12 @@ func BenchmarkTally(b *testing.B) {
 	for name, unit := range map[string]string{
 		"findings": "## Important\n1. **Leak** in `a.go:12`: the file is never closed.\n   - Fix: defer it\n",
 		"details":  "<details><summary>a</summary>\n", "nesting": "> - ", "tags": "[critical: none] ", "bullets": "- a\n",
+		// These count as clean, so they are also read for signs.
+		"suggestions": "## Suggestions\n1. **Name** in `a.go:12`: it is not a blocker, but a shorter one would read better.\n",
+		"one clause":  "no critical bug ", "headings": "## Issues\n### No issues\n", "quotations": "> merge? no\n",
 	} {
 		for _, size := range []int{64 << 10, trust.MaxReportBytes} {
-			text := strings.Repeat(unit, size/len(unit))
+			text := clean + "## Notes\n" + strings.Repeat(unit, (size-100)/len(unit))
 			b.Run(fmt.Sprintf("%s/%dKiB", name, size>>10), func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				for b.Loop() {
@@ -141,5 +145,15 @@ func BenchmarkTally(b *testing.B) {
 				}
 			})
 		}
+	}
+	const finding = `{"severity": "SUGGESTION", "title": "Name", "body": "A shorter one would read better.", "path": "a.go", "line": 12, "tags": ["style"]},`
+	for _, size := range []int{64 << 10, trust.MaxReportBytes} {
+		text := `{"findings": [` + strings.Repeat(finding, size/len(finding)-1) + `{"severity": "SUGGESTION"}]}`
+		b.Run(fmt.Sprintf("json/%dKiB", size>>10), func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				count(b, "application/json", text, trust.Rules{})
+			}
+		})
 	}
 }

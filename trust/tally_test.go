@@ -171,6 +171,13 @@ func TestReportsThatTheSenderMustFix(t *testing.T) {
 	}
 }
 
+func TestMembersOutsideTheSchemaAreKept(t *testing.T) {
+	report := parse(t, asJSON, `{"summary": "Fine.", "checks": {"lint": true, "none": [], "tests": ["a", {"b": 2}]}, "gone": null, "last_word": "c\nd",
+		"findings": [{"severity": "suggestion", "description": "Rename it.", "line": "12-15"}]}`)
+	assert.Equal(t, "Fine.\n\n- checks:\n  - lint: true\n  - tests:\n    - a\n    - b: 2\n- last word: c\n  d", report.Summary)
+	assert.Equal(t, []trust.Finding{{Severity: "suggestion", Body: "- description: Rename it.", Line: 12}}, report.Findings)
+}
+
 func TestDismissalsInEveryShape(t *testing.T) {
 	for _, c := range []struct {
 		mediaType, body string

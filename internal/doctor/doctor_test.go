@@ -184,6 +184,13 @@ func TestEachFault(t *testing.T) {
 			},
 			one("FAILED settings: …every user…chmod 600"),
 		},
+		"misspelt settings": {
+			func(w *world) {
+				text := "SALLYPORT_DATABSE=x\n# SALLYPORT_OLD=1\nPOSTGRES_PASSWORD=x\nSALLYPORT_BOT_SECRET=\n export sallyport_listen = :80"
+				require.NoError(w, os.WriteFile(w.options.File, []byte(text), 0o600))
+			},
+			one("warning settings: SALLYPORT_DATABSE in…has no effect", "warning settings: sallyport_listen in"),
+		},
 		"no keys": {
 			func(w *world) { w.env["SALLYPORT_ADMIN_KEY"], w.env["SALLYPORT_SECRET_KEY"] = "", "" },
 			one("warning settings: there is no admin key", "warning settings: there is no secret key"),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"runtime"
 
 	"sallyport/config"
@@ -14,13 +15,37 @@ const minAdminKey = 16
 
 func checkFile(path string) []Finding {
 	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist), runtime.GOOS == "windows": // which has no such modes
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
 		return nil
-	case err != nil:
-		return []Finding{unknown("who can read "+path+": "+err.Error(), "Run doctor as the service's user.")}
 	}
-	return judgeFileMode(path, info.Mode().Perm())
+	var text []byte
+	if err == nil {
+		text, err = os.ReadFile(path)
+	}
+	if err != nil {
+		return []Finding{unknown("what is in "+path+": "+err.Error(), "Run doctor as the service's user.")}
+	}
+	problems := judgeNames(path, string(text))
+	if runtime.GOOS != "windows" { // which has no such modes
+		problems = append(problems, judgeFileMode(path, info.Mode().Perm())...)
+	}
+	return problems
+}
+
+// assignment matches only names that look like ours, since other programs may share the file.
+var assignment = regexp.MustCompile(`(?im)^[\t \x{FEFF}]*(?:export\s+)?((?:SALLYPORT|GITHUB|AGENT_GITHUB|OTEL)_\w+)\s*[=:]`)
+
+// judgeNames finds the misspelt settings, for which the service would take the default.
+func judgeNames(path, text string) (problems []Finding) {
+	// With a value for each, the parser asks for every setting that there is.
+	known := map[string]bool{}
+	_, _ = config.ParseSettings(func(name string) string { known[name] = true; return "x" })
+	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
+		if !known[match[1]] {
+			problems = append(problems, warning(match[1]+" in "+path+" has no effect", "Correct its name, or set it in the environment if it is OpenTelemetry's."))
+		}
+	}
+	return problems
 }
 
 func judgeFileMode(path string, mode fs.FileMode) []Finding {

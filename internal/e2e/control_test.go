@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 
@@ -126,7 +127,9 @@ func TestMergeQueueGetsItsPullRequestsVerdicts(t *testing.T) {
 	late := s.Hub.Capture(func() { ahead = unreviewed.Enqueue(s.Maintainer) })
 	behind := green.EnqueueBehind(s.Maintainer, ahead)
 	s.until("the entry ahead to be missed", func() bool { return len(s.Hub.Requests("GET /**/compare/**")) > 0 })
-	late[0].Send()
+	for _, delivery := range late {
+		delivery.Send()
+	}
 	s.status(ahead.HeadSHA, reviewStatus, "failure")
 	s.status(behind.HeadSHA, reviewStatus, "failure")
 }
@@ -157,4 +160,17 @@ func TestAutomaticReviewAndExemptions(t *testing.T) {
 	draft.Reopen(s.Maintainer)
 	s.noDispatch()
 	s.status(latest, reviewStatus, "success")
+}
+
+func TestAWritersFirstCommandKeepsItsPlace(t *testing.T) {
+	s := play(t, stage.Options{})
+	pr := s.pull()
+	unlock, err := s.Service.DB.Lock(s.ctx, fmt.Sprintf("thread/%d/%d", s.Repo.ID, pr.Number))
+	require.NoError(t, err)
+	pr.Comment(s.member("newcomer", ghsim.Write), review+" first")
+	// Its own job is late, as when it is in the queue for floods.
+	require.NoError(t, s.Service.DB.Exec(s.ctx, `DELETE FROM river_job WHERE kind = 'event' AND state = 'available'`))
+	pr.Comment(s.Maintainer, review+" second")
+	unlock()
+	require.Equal(t, review+" first", s.next().Request)
 }

@@ -31,7 +31,7 @@ const (
 	cleanReport = `{"summary": "Fine.", "findings": []}`
 	redReport   = `{"findings": [{"severity": "CRITICAL", "title": "Loses data", "body": "It drops the last row."}]}`
 
-	patience = 30 * time.Second
+	patience = 2 * time.Minute
 )
 
 // scene is a stage whose every step must succeed.

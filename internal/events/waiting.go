@@ -16,19 +16,28 @@ func Waiting(ctx context.Context, q store.Querier, id int64) (Stored, error) {
 	return store.One(ctx, q, columns, selectWaiting+`id = $1`, id)
 }
 
+// crowd is how many strangers' events on one thread make a flood.
+const crowd = 5
+
 // Next returns the event to act on for the sake of e: e itself, or one that has
 // to come before it. It returns store.ErrNotFound once e has been acted on.
 //
-// A thread's events are taken in order of arrival, except that nobody waits
-// for a stranger but that stranger.
-func Next(ctx context.Context, q store.Querier, e Stored) (Stored, error) {
-	const earlier = `SELECT min(id) AS id FROM events WHERE NOT done AND repository_id = $1 AND number = $2 AND id <= $3 AND `
+// A thread's events are taken in order of arrival, strangers' too, since a writer
+// who speaks for the first time looks like one. But in a flood, or once they are
+// rationed, nobody waits for a stranger but that stranger.
+func Next(ctx context.Context, q store.Querier, e Stored, rationed bool) (Stored, error) {
+	const earlier = `SELECT id FROM events WHERE NOT done AND repository_id = $1 AND number = $2 AND id <= $3 AND `
 	if _, err := store.One(ctx, q, store.Value[int], `SELECT 1 FROM events WHERE NOT done AND id = $1`, e.ID); err != nil {
 		return Stored{}, err
 	}
+	strangers, err := store.All(ctx, q, store.Value[int64], earlier+`stranger = TRUE LIMIT $4`, e.Repository.ID, e.Number, e.ID, crowd)
+	if err != nil {
+		return Stored{}, err
+	}
 	return store.One(ctx, q, columns, selectWaiting+`id = (SELECT min(id) FROM (
-		`+earlier+`stranger = FALSE UNION ALL `+earlier+`stranger = TRUE AND sender_id = $4) AS firsts)`,
-		e.Repository.ID, e.Number, e.ID, e.Sender.ID)
+		SELECT * FROM (`+earlier+`stranger = FALSE ORDER BY id LIMIT 1) AS known UNION ALL
+		SELECT * FROM (`+earlier+`stranger = TRUE AND ($4 OR sender_id = $5) ORDER BY id LIMIT 1) AS unknown) AS firsts)`,
+		e.Repository.ID, e.Number, e.ID, !rationed && len(strangers) < crowd, e.Sender.ID)
 }
 
 // Finish marks an event as acted on, and reports false if it was already.

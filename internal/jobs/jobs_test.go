@@ -219,27 +219,23 @@ func TestAReplicaTakesOverOnlyFromTheDead(t *testing.T) {
 }
 
 // In a rolling restart, the new process starts while the old one drains.
-func TestASecondProcessDoesNotRepeatAJobThatIsUnderWay(t *testing.T) {
+func TestANewReplicaDoesNotRepeatAJobThatIsUnderWay(t *testing.T) {
 	t.Parallel()
-	for _, engine := range storetest.Engines {
-		t.Run(string(engine), func(t *testing.T) {
-			address := storetest.Address(t, engine)
-			opened, open := gate()
-			defer open()
-			old := newRig(t, storetest.OpenAt(t, address), func(ctx context.Context, _ string, _ int) error { <-opened; return ctx.Err() })
-			old.add(t.Context(), named("slow"))
-			stop := old.run()
-			next(t, old.began)
-			go stop()
+	address := storetest.Address(t, store.Postgres)
+	opened, open := gate()
+	defer open()
+	old := newRig(t, storetest.OpenAt(t, address), func(ctx context.Context, _ string, _ int) error { <-opened; return ctx.Err() })
+	old.add(t.Context(), named("slow"))
+	stop := old.run()
+	next(t, old.began)
+	go stop()
 
-			fresh := newRig(t, storetest.OpenAt(t, address), succeed)
-			fresh.run()
-			require.Never(t, func() bool { return len(fresh.began) > 0 }, time.Second, 10*time.Millisecond)
-			open()
-			stop()
-			assert.Equal(t, Done, next(t, old.results), "a drain does not interrupt a job")
-			fresh.add(t.Context(), named("new"))
-			assert.Equal(t, "new", next(t, fresh.began))
-		})
-	}
+	fresh := newRig(t, storetest.OpenAt(t, address), succeed)
+	fresh.run()
+	require.Never(t, func() bool { return len(fresh.began) > 0 }, time.Second, 10*time.Millisecond)
+	open()
+	stop()
+	assert.Equal(t, Done, next(t, old.results), "a drain does not interrupt a job")
+	fresh.add(t.Context(), named("new"))
+	assert.Equal(t, "new", next(t, fresh.began))
 }

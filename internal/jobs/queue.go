@@ -110,7 +110,8 @@ func (q *Queue) Every(interval time.Duration, args river.JobArgs) {
 }
 
 // Run works jobs until ctx ends, then lets those under way finish. Any that do
-// not finish in time are interrupted, and run again after a restart.
+// not finish in time are interrupted, and run again after a restart. On SQLite
+// the caller must have monopolized the database.
 func (q *Queue) Run(ctx context.Context) error {
 	life := &life{queue: q}
 	defer life.end()

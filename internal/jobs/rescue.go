@@ -18,25 +18,17 @@ const (
 // its timeout; but each process holds a lock in its own name, so a job whose
 // worker's lock is free can be taken back at once.
 type life struct {
-	queue   *Queue
-	unlocks []func()
+	queue  *Queue
+	unlock func()
 }
 
 func lifeLock(process string) string { return "process/" + process }
 
-func (l *life) begin(ctx context.Context) error {
+func (l *life) begin(ctx context.Context) (err error) {
 	db := l.queue.db
-	unlock, err := db.LockFile(ctx, func() {
-		l.queue.log.Warn().Msg("another process is working on this SQLite database; jobs wait here until it ends")
-	})
-	if err != nil {
+	if l.unlock, err = db.Lock(ctx, lifeLock(l.queue.client.ID())); err != nil {
 		return err
 	}
-	l.unlocks = append(l.unlocks, unlock)
-	if unlock, err = db.Lock(ctx, lifeLock(l.queue.client.ID())); err != nil {
-		return err
-	}
-	l.unlocks = append(l.unlocks, unlock)
 	if db.Engine() == store.SQLite {
 		// No other process works on this file, so a leader on record is a dead one.
 		if err := db.Exec(ctx, `DELETE FROM river_leader`); err != nil {
@@ -47,8 +39,8 @@ func (l *life) begin(ctx context.Context) error {
 }
 
 func (l *life) end() {
-	for _, unlock := range l.unlocks {
-		unlock()
+	if l.unlock != nil {
+		l.unlock()
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/palantir/go-githubapp/githubapp"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
@@ -70,31 +69,20 @@ func (s *Service) open(ctx context.Context) (err error) {
 	s.closers = append(s.closers, func() error { _ = s.listener.Close(); return nil }) // Serve may have
 	s.URL = cmp.Or(s.settings.PublicURL, "http://"+s.listener.Addr().String())
 
-	if s.DB, err = s.openDatabase(ctx); err != nil {
+	if s.DB, err = store.Open(ctx, s.settings.Database); err != nil {
 		return fmt.Errorf("SALLYPORT_DATABASE: %w", err)
 	}
 	s.closers = append(s.closers, s.DB.Close)
+	release, err := s.DB.Monopolize()
+	if err != nil {
+		return fmt.Errorf("SALLYPORT_DATABASE: %w", err)
+	}
+	s.closers = append(s.closers, release)
 	if s.queue, err = jobs.New(ctx, s.DB, s.log); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, func() error { s.queue.Close(); return nil })
 	return nil
-}
-
-// openDatabase keeps a second service off a SQLite file, where locks live in
-// one process's memory.
-func (s *Service) openDatabase(ctx context.Context) (*store.DB, error) {
-	db, err := store.Open(ctx, s.settings.Database)
-	if err != nil || db.Engine() != store.SQLite {
-		return db, err
-	}
-	lock := flock.New(s.settings.Database + ".lock")
-	locked, err := lock.TryLock()
-	if !locked {
-		return nil, errors.Join(cmp.Or(err, errors.New("another sallyport is serving this file; replicas need PostgreSQL")), db.Close())
-	}
-	s.closers = append(s.closers, lock.Unlock)
-	return db, nil
 }
 
 func (s *Service) close() (err error) {

@@ -87,13 +87,12 @@ func (s *session) guarded(answer func(*http.Request) (int, page)) http.HandlerFu
 
 // collect exchanges GitHub's code for an App's credentials, and saves them.
 func (s *session) collect(r *http.Request, app App) (int, page) {
-	apps := appsURL(s.site, s.Organization)
 	if app != s.next() {
 		text := "That App is not the next one to register."
 		if saved, ok := s.registered[app]; ok {
-			text = fmt.Sprintf("The %s App is %s, and its key is saved.", app, saved.Slug)
+			text = fmt.Sprintf("The %s App is %s, and its key is saved. If you have created a second one, delete that on GitHub.", app, saved.Slug)
 		}
-		return http.StatusConflict, s.current(&notice{"Nothing was changed", text, apps})
+		return http.StatusConflict, s.current(&notice{Title: "Nothing was changed", Text: text})
 	}
 	if _, held := s.unsaved[app]; !held {
 		// The code works once, so a browser that hangs up must not end the exchange.
@@ -101,7 +100,8 @@ func (s *session) collect(r *http.Request, app App) (int, page) {
 		switch {
 		case errors.Is(err, gh.ErrNotFound), gh.Permanent(err) && gh.StatusOf(err) != http.StatusForbidden:
 			return http.StatusGone, s.current(&notice{
-				"GitHub's code has expired", "It works once, within an hour. The keys saved so far are safe. Register the App again below.", apps,
+				"GitHub's code has expired", "It works once, within an hour. The keys saved so far are safe. Register the App again below.",
+				appsURL(s.site, s.Organization),
 			})
 		case err != nil:
 			return http.StatusBadGateway, page{Notice: &notice{

@@ -78,9 +78,19 @@ type Run struct {
 
 // Claim does what a dispatched workflow does first.
 func (s *Stage) Claim(ctx context.Context, w ghsim.WorkflowRun) (*Run, error) {
+	run, answer := s.TryClaim(ctx, w)
+	return run, answer.Err()
+}
+
+// TryClaim is Claim for a caller who tells refusals apart.
+func (s *Stage) TryClaim(ctx context.Context, w ghsim.WorkflowRun) (*Run, Answer) {
 	id := w.Inputs["run"]
-	claim, err := Decode[runwire.Claim](s.Ask(ctx, "POST /api/runs/"+id+"/claim", w.OIDCToken(s.URL, nil), ""))
-	return &Run{claim, id, w, s}, err
+	answer := s.Ask(ctx, "POST /api/runs/"+id+"/claim", w.OIDCToken(s.URL, nil), "")
+	claim, err := Decode[runwire.Claim](answer)
+	if err != nil && answer.Err() == nil {
+		answer = Answer{Body: err.Error()}
+	}
+	return &Run{claim, id, w, s}, answer
 }
 
 // Ask sends "METHOD /rest" to the run's own routes, with its token.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -70,23 +71,17 @@ func (db *DB) Relock(ctx context.Context, key string) error {
 	return nil
 }
 
-// LockFile waits until no other process works on a SQLite database. Lock cannot
-// see such a process, so whatever relies on Lock must hold this. It ends with
-// its holder's process. Waiting is called once, if there is a wait.
-func (db *DB) LockFile(ctx context.Context, waiting func()) (unlock func(), err error) {
+// Monopolize keeps other services off a SQLite database, since Lock cannot see
+// them. It ends with its holder's process.
+func (db *DB) Monopolize() (release func() error, err error) {
 	if db.engine == Postgres {
-		return func() {}, nil
+		return func() error { return nil }, nil
 	}
 	file := flock.New(db.address + "-lock")
-	got, err := file.TryLock()
-	if err == nil && !got {
-		waiting()
-		_, err = file.TryLockContext(ctx, lockPoll)
+	if got, err := file.TryLock(); !got {
+		return nil, cmp.Or(err, errors.New("another sallyport is serving this file; replicas need PostgreSQL"))
 	}
-	if err != nil {
-		return nil, fmt.Errorf("locking %s: %w", file.Path(), err)
-	}
-	return func() { _ = file.Unlock() }, nil // at worst, it goes with the process
+	return file.Unlock, nil
 }
 
 // locks has a mutex for each key in use. On PostgreSQL, one connection holds

@@ -111,7 +111,7 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		panic(err)
 	}
-	unlock, fileErr := db.LockFile(ctx, func() {})
+	unlock, fileErr := db.Monopolize()
 	_, keyErr := db.Lock(ctx, "a")
 	_ = db.Write(ctx, func(ctx context.Context, tx *store.Tx) error {
 		fmt.Println(fileErr, keyErr, insert(ctx, tx, 1))
@@ -137,20 +137,20 @@ func TestAProcessThatDiesLeavesNoLockAndNoHalfWrite(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, "<nil> <nil> <nil>\n", said)
 
-			kill := func() { require.NoError(t, holder.Process.Kill()) }
 			if engine == store.Postgres {
 				requireHeld(t, db, "a")
-				kill()
+			} else {
+				_, err = db.Monopolize()
+				require.ErrorContains(t, err, "another sallyport")
 			}
-			waited := false
-			unlock, err := db.LockFile(t.Context(), func() { waited = true; kill() })
+			require.NoError(t, holder.Process.Kill())
+			require.Error(t, holder.Wait())
+			release, err := db.Monopolize()
 			require.NoError(t, err)
-			defer unlock()
-			require.Equal(t, engine == store.SQLite, waited)
+			require.NoError(t, release())
 			lock(t, db, "a")()
 			require.NoError(t, db.Exec(t.Context(), `INSERT INTO numbers (n) VALUES (2)`))
 			assert.Equal(t, []int{2}, numbers(t, db))
-			assert.Error(t, holder.Wait())
 		})
 	}
 }
