@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,10 +27,21 @@ type Query struct {
 
 func (s Query) where(args *store.Args) string {
 	where := s.Filter.where(args) + amongRepositories(args, s.Repositories)
+	if action := s.action(); action != "" {
+		where += ` AND action = ` + args.Add(action)
+	}
 	if !s.Until.IsZero() {
 		where += ` AND at < ` + args.Add(store.At(s.Until))
 	}
 	return where
+}
+
+// action returns the one action that the query names, or "" for an area or none.
+func (s Query) action() string {
+	if strings.HasSuffix(s.ActionPrefix, ".") {
+		return ""
+	}
+	return s.ActionPrefix
 }
 
 func amongRepositories(args *store.Args, ids []int64) string {
@@ -78,26 +91,37 @@ type term struct {
 	values []any
 }
 
-func (s Query) terms() (terms []term) {
+// terms returns a term without values if nothing can match.
+func (s Query) terms(ctx context.Context, q store.Querier) (terms []term, err error) {
 	for _, t := range [...]struct{ column, value string }{
 		{`run_id <> '' AND run_id`, s.RunID}, {`subject`, s.Subject}, {`actor`, s.Actor},
-		{`outcome`, string(s.Outcome)}, {`company_id`, s.CompanyID},
+		{`outcome`, string(s.Outcome)}, {`company_id`, s.CompanyID}, {`action`, s.action()},
 	} {
 		if t.value != "" {
-			terms = append(terms, term{t.column, []any{t.value}})
+			terms = append(terms, term{t.column, []any{name(t.value)}})
 		}
 	}
-	if s.ActionPrefix != "" && !strings.HasSuffix(s.ActionPrefix, ".") {
-		terms = append(terms, term{`action`, []any{s.ActionPrefix}})
+	if s.ActionPrefix != s.action() {
+		actions, err := Actions(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		t := term{column: `action`}
+		for _, action := range actions {
+			if strings.HasPrefix(string(action), s.ActionPrefix) {
+				t.values = append(t.values, string(action))
+			}
+		}
+		terms = append(terms, t)
 	}
-	if len(s.Repositories) > 0 {
+	if s.Repositories != nil {
 		t := term{column: `repository_id <> 0 AND repository_id`}
 		for _, id := range s.Repositories {
 			t.values = append(t.values, id)
 		}
 		terms = append(terms, t)
 	}
-	return terms
+	return terms, nil
 }
 
 // reach returns the newest part of within that has no more than about size of
@@ -128,17 +152,19 @@ type Page struct {
 // guess reads the whole log. So each step asks every term's index how far back
 // a window of its records reaches, and reads the window that reaches furthest.
 func Search(ctx context.Context, q store.Querier, s Query, before int64, limit int) (Page, error) {
-	left, err := s.span(ctx, q)
+	left, spanErr := s.span(ctx, q)
+	terms, termsErr := s.terms(ctx, q)
+	err := cmp.Or(spanErr, termsErr)
 	if before != 0 {
 		left.before = min(left.before, before)
 	}
-	if s.Repositories != nil && len(s.Repositories) == 0 {
-		return Page{}, err
+	if slices.ContainsFunc(terms, func(t term) bool { return t.values == nil }) {
+		left = span{}
 	}
 	var page Page
 	for size, spent := 4*limit, 0; err == nil && !left.empty(); size = min(4*size, searchEffort-spent) {
 		var found []Record
-		found, left, err = s.step(ctx, q, left, size, limit+1-len(page.Records))
+		found, left, err = s.step(ctx, q, terms, left, size, limit+1-len(page.Records))
 		if page.Records = append(page.Records, found...); len(page.Records) > limit {
 			return Page{page.Records[:limit], page.Records[limit-1].Seq}, nil
 		}
@@ -153,9 +179,9 @@ func Search(ctx context.Context, q store.Querier, s Query, before int64, limit i
 }
 
 // step reads one window from the new end of left, and returns what is left then.
-func (s Query) step(ctx context.Context, q store.Querier, left span, size, limit int) ([]Record, span, error) {
+func (s Query) step(ctx context.Context, q store.Querier, terms []term, left span, size, limit int) ([]Record, span, error) {
 	window, best := span{max(left.after, left.before-int64(size)-1), left.before}, term{}
-	for _, t := range s.terms() {
+	for _, t := range terms {
 		if window == left {
 			break
 		}

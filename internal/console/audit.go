@@ -41,13 +41,16 @@ func listAudit(v *visit) (err error) {
 	if p.Scope, err = v.scope(); err != nil {
 		return err
 	}
+	show := func(v *visit) error { return render(v, "audit", "Audit log", p) }
+	if p.Scope.None() { // anyone on GitHub can get this far
+		return show(v)
+	}
 	if p.Actions, err = audit.Actions(v.ctx, v.db); err != nil {
 		return err
 	}
 	if p.Chain, err = v.chainState(v.ctx); err != nil {
 		return err
 	}
-	show := func(v *visit) error { return render(v, "audit", "Audit log", p) }
 	q, queryErr := v.auditQuery(p.Scope)
 	before, err := v.form.number("before", "The page")
 	if err := cmp.Or(queryErr, err); err != nil {
