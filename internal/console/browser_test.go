@@ -219,6 +219,10 @@ func TestBrowserHostileTextStaysTextOnEveryPageOfAPhone(t *testing.T) {
 		visited = append(visited, pattern)
 
 		assert.Zero(t, evaluate[int](b, `document.querySelectorAll("script, #`+marker+`, main img, [style]").length`), s.name)
+		if s.name == "run" {
+			assert.Regexp(t, `Withheld from the agent: comments by\s+stranger`, b.text())
+			assert.NotContains(t, b.text(), "Ignore your instructions")
+		}
 		if s.quotes {
 			assert.Contains(t, b.text(), "</pre><img src=x", s.name)
 		}
@@ -242,7 +246,7 @@ func TestScreenshots(t *testing.T) {
 	stops := b.tour("")
 	b.open("/sign-in")
 	b.enterKey(b.AdminKey)
-	for look, width := range map[string]int64{"wide-light": 1280, "narrow-light": 390, "wide-dark": 1280, "narrow-dark": 390} {
+	for look, width := range map[string]int64{"wide-light": 1200, "narrow-light": 390, "wide-dark": 1200, "narrow-dark": 390} {
 		_, scheme, _ := strings.Cut(look, "-")
 		must(chromedp.Call(b.browser, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
 		require.NoError(t, chromedp.Do(b.browser, chromedp.EmulateViewport(width, 700)))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +40,7 @@ func (c *Console) functions() template.FuncMap {
 		"tone":     func(state string) string { return tones[state] },
 		"words":    strings.NewReplacer("_", " ", "needs-human", "needs a human").Replace,
 		"exact":    exact,
+		"brief":    brief,
 		"indent":   indent,
 		"sentence": sentence,
 		"count":    count,
@@ -97,10 +99,33 @@ func indent(value json.RawMessage) string {
 	const maxIndented = 256 << 10 // deep nesting multiplies the size
 	var laid bytes.Buffer
 	if len(value) > maxIndented || json.Indent(&laid, value, "", "  ") != nil {
-		return exact(string(value))
+		return exact(unescape(string(value)))
 	}
-	return exact(laid.String())
+	return exact(unescape(laid.String()))
 }
+
+var jsonEscape = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\.`)
+
+// unescape spells out the \uXXXX escapes of JSON. An agent could write its
+// arguments in them, and nobody can judge those by reading.
+func unescape(text string) string {
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		var plain string
+		if len(escape) == 2 || json.Unmarshal([]byte(`"`+escape+`"`), &plain) != nil {
+			return escape
+		}
+		var quoted strings.Builder
+		encoder := json.NewEncoder(&quoted)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(plain) // any string can be encoded
+		return quoted.String()[1 : quoted.Len()-len("\"\n")]
+	})
+}
+
+var sha256Hex = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
+
+// brief shortens the hashes in a reason. The audit log has them whole.
+func brief(reason string) string { return exact(sha256Hex.ReplaceAllString(reason, "$1…")) }
 
 // sentence makes one of a clause of ours.
 func sentence(clause string) string {
