@@ -87,14 +87,17 @@ func (s Query) span(ctx context.Context, q store.Querier) (span, error) {
 
 // term is a part of a query that has an index of its own.
 type term struct {
-	column string // after the condition of its index, if that has one
+	column string
 	values []any
 }
+
+// partialIndexes has the conditions that a query must repeat to use a column's index.
+var partialIndexes = map[string]string{`run_id`: `run_id <> '' AND `, `repository_id`: `repository_id <> 0 AND `}
 
 // terms returns a term without values if nothing can match.
 func (s Query) terms(ctx context.Context, q store.Querier) (terms []term, err error) {
 	for _, t := range [...]struct{ column, value string }{
-		{`run_id <> '' AND run_id`, s.RunID}, {`subject`, s.Subject}, {`actor`, s.Actor},
+		{`run_id`, s.RunID}, {`subject`, s.Subject}, {`actor`, s.Actor},
 		{`outcome`, string(s.Outcome)}, {`company_id`, s.CompanyID}, {`action`, s.action()},
 	} {
 		if t.value != "" {
@@ -115,7 +118,7 @@ func (s Query) terms(ctx context.Context, q store.Querier) (terms []term, err er
 		terms = append(terms, t)
 	}
 	if s.Repositories != nil {
-		t := term{column: `repository_id <> 0 AND repository_id`}
+		t := term{column: `repository_id`}
 		for _, id := range s.Repositories {
 			t.values = append(t.values, id)
 		}
@@ -128,13 +131,15 @@ func (s Query) terms(ctx context.Context, q store.Querier) (terms []term, err er
 // the term's records. It reads the term's index alone.
 func (t term) reach(ctx context.Context, q store.Querier, within span, size int) (span, error) {
 	var args store.Args
-	rest := ` AND ` + within.where(&args) + ` ORDER BY seq DESC LIMIT 1 OFFSET ` + args.Add(size/len(t.values)+1)
+	before, offset := args.Add(within.before), args.Add(size/len(t.values)+1)
 	floors := make([]string, len(t.values))
 	for i, value := range t.values {
-		floors[i] = `SELECT (SELECT seq FROM audit_log WHERE ` + t.column + ` = ` + args.Add(value) + rest + `) AS seq`
+		// Only that index has this order. Given "=", PostgreSQL may walk the whole log instead.
+		floors[i] = fmt.Sprintf(`SELECT (SELECT seq FROM audit_log WHERE %[1]s %[2]s >= %[3]s AND (%[2]s, seq) < (%[3]s, %[4]s)
+			ORDER BY %[2]s DESC, seq DESC LIMIT 1 OFFSET %[5]s) AS seq`, partialIndexes[t.column], t.column, args.Add(value), before, offset)
 	}
-	floor, err := store.One(ctx, q, store.Value[int64], `SELECT coalesce(max(seq), $1) FROM (`+strings.Join(floors, ` UNION ALL `)+`) AS floors`, args...)
-	return span{floor, within.before}, err
+	floor, err := store.One(ctx, q, store.Value[int64], `SELECT coalesce(max(seq), 0) FROM (`+strings.Join(floors, ` UNION ALL `)+`) AS floors`, args...)
+	return span{max(floor, within.after), within.before}, err
 }
 
 // Page is what one Search found.
@@ -196,7 +201,7 @@ func (s Query) step(ctx context.Context, q store.Querier, terms []term, left spa
 	var args store.Args
 	candidates := window.where(&args)
 	if best.values != nil {
-		candidates += ` AND ` + best.column + ` IN (` + args.Add(best.values...) + `)`
+		candidates += ` AND ` + partialIndexes[best.column] + best.column + ` IN (` + args.Add(best.values...) + `)`
 	}
 	// The inner LIMIT is never reached. It keeps the other terms' indexes out of the plan.
 	records, err := store.All(ctx, q, recordColumns, `SELECT `+columns+` FROM audit_log WHERE seq IN (

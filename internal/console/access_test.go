@@ -119,9 +119,21 @@ func TestAStrangerLearnsNothingOfTheLogAndCostsNoProbe(t *testing.T) {
 	assert.Contains(t, stranger.get("/").Body, ">0 in the last 24 hours")
 }
 
+func TestTheProbeHasTheLastWord(t *testing.T) {
+	s := sqliteScene(t)
+	h, v := s.hold(s.Repo), s.person(s.Maintainer)
+	// GitHub lists the repository as writable, and the probe then finds that it is not.
+	s.Hub.Inject(ghsim.Fault{
+		Route:  "/**/permission",
+		Before: func(ghsim.Request) { s.Repo.Grant(s.Maintainer, ghsim.Read) }, After: func(ghsim.Request) { s.Repo.Grant(s.Maintainer, ghsim.Write) },
+	})
+	h.hiddenFrom(t, v)
+	assert.Equal(t, gateway.Pending, s.request(h.request).Status)
+}
+
 func TestUnknownIsNeitherYesNorNo(t *testing.T) {
 	s := sqliteScene(t)
-	clear, doubtful, v := s.hold(s.Repo), s.hold(s.sibling("gadgets")), s.person(s.Maintainer)
+	certain, doubtful, v := s.hold(s.Repo), s.hold(s.sibling("gadgets")), s.person(s.Maintainer)
 	for _, route := range []string{"/repos/acme/gadgets/collaborators/*/permission", "/user", "/user/installations", "/user/installations/*/repositories"} {
 		remove := s.Hub.Inject(ghsim.Fault{Route: route, Status: http.StatusUnprocessableEntity})
 		answers := []answer{v.post(doubtful.request, "do", "approve"), v.get("/audit/export.jsonl")}
@@ -135,7 +147,7 @@ func TestUnknownIsNeitherYesNorNo(t *testing.T) {
 		if strings.HasPrefix(route, "/repos/") {
 			list := v.get("/runs").Body
 			assert.Contains(t, list, "This page is incomplete")
-			assert.Contains(t, list, clear.run.ID)
+			assert.Contains(t, list, certain.run.ID)
 			assert.NotContains(t, list, doubtful.run.ID)
 		}
 		remove()
@@ -151,7 +163,7 @@ func TestAccessFollowsIdsNotNames(t *testing.T) {
 		s.Maintainer.Rename("retired")
 		s.Stranger.Rename("maintainer")
 		s.Repo.Rename(s.Maintainer, "old-widgets")
-		s.sibling("widgets").Grant(s.Stranger, ghsim.Write)
+		s.Repo.Owner.NewRepo(ghsim.RepoConfig{Name: "widgets"}).Grant(s.Stranger, ghsim.Write)
 	})
 	assert.Equal(t, http.StatusNotFound, stranger.get("/runs/"+h.run.ID).Status)
 	assert.Equal(t, http.StatusOK, maintainer.get("/runs/"+h.run.ID).Status)

@@ -2,6 +2,7 @@ package runs
 
 import (
 	"context"
+	"strings"
 
 	"sallyport/internal/store"
 )
@@ -24,15 +25,8 @@ type Page struct {
 func List(ctx context.Context, q store.Querier, f Filter, limit int) (Page, error) {
 	var args store.Args
 	where := `TRUE`
-	if f.Repositories != nil {
-		if len(f.Repositories) == 0 {
-			return Page{}, nil
-		}
-		ids := make([]any, len(f.Repositories))
-		for i, id := range f.Repositories {
-			ids[i] = id
-		}
-		where += ` AND repository_id IN (` + args.Add(ids...) + `)`
+	if f.Repositories != nil && len(f.Repositories) == 0 {
+		return Page{}, nil
 	}
 	if f.Number != 0 {
 		where += ` AND number = ` + args.Add(f.Number)
@@ -43,13 +37,22 @@ func List(ctx context.Context, q store.Querier, f Filter, limit int) (Page, erro
 	if f.Before != 0 {
 		where += ` AND seq < ` + args.Add(f.Before)
 	}
+	newest := ` ORDER BY seq DESC LIMIT ` + args.Add(limit+1)
+	chosen := `SELECT seq FROM runs WHERE ` + where + newest
+	if f.Repositories != nil { // a page of each, since with IN all their runs would be sorted
+		each := make([]string, len(f.Repositories))
+		for i, id := range f.Repositories {
+			each[i] = `SELECT seq FROM (SELECT seq FROM runs WHERE repository_id = ` + args.Add(id) + ` AND ` + where + newest + `) AS one`
+		}
+		chosen = strings.Join(each, ` UNION ALL `) + newest
+	}
 	type row struct {
 		seq int64
 		run *Run
 	}
 	// The inner query reads an index only, so no document is loaded to be passed over.
 	rows, err := store.All(ctx, q, func(r *row) []any { return []any{&r.seq, store.JSON(&r.run)} },
-		`SELECT seq, document FROM runs WHERE seq IN (SELECT seq FROM runs WHERE `+where+` ORDER BY seq DESC LIMIT `+args.Add(limit+1)+`) ORDER BY seq DESC`, args...)
+		`SELECT seq, document FROM runs WHERE seq IN (`+chosen+`) ORDER BY seq DESC`, args...)
 	var page Page
 	if len(rows) > limit {
 		rows, page.Next = rows[:limit], rows[limit-1].seq

@@ -17,8 +17,9 @@ CREATE TABLE console_chain (
 );
 INSERT INTO console_chain (seq, hash, problem) VALUES (0, '', '');
 
-CREATE INDEX runs_by_repository ON runs (repository_id, seq, state);
-CREATE INDEX runs_by_state ON runs (state, seq, repository_id);
+CREATE INDEX runs_by_repository ON runs (repository_id, seq);
+CREATE INDEX runs_by_state ON runs (state, seq);
+CREATE INDEX runs_by_repository_and_state ON runs (repository_id, state, seq);
 CREATE INDEX deliveries_by_issue ON deliveries (repository_id, issue);
 CREATE INDEX deliveries_by_pull_request ON deliveries (repository_id, pull_request);
 
