@@ -182,7 +182,7 @@ func (g *Gateway) settle(ctx context.Context, companyID, id string) error {
 		switch {
 		case r.Status == Executing:
 			return g.finish(ctx, tx, r, outcome{Code: OutcomeUnknown, Message: "the gateway stopped during the call, which may or may not have taken effect; it will not be run again"})
-		case r.Status != Approved || g.life.Err() != nil:
+		case r.Status != Approved || g.stopping(): // then it is left for another gateway
 			return nil
 		}
 		if cleared, err = g.recheck(ctx, tx, r); cleared == nil {

@@ -123,19 +123,21 @@ func (g *Gateway) Run(ctx context.Context) {
 	}
 }
 
+func (g *Gateway) stopping() bool { return g.life.Err() != nil }
+
 // spawn does work that Run will wait for, unless Run has ended. The channel is
 // closed when the work is over.
 func (g *Gateway) spawn(what string, work func(context.Context) error) <-chan struct{} {
 	done := make(chan struct{})
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.life.Err() != nil {
+	if g.stopping() {
 		close(done)
 		return done
 	}
 	g.work.Go(func() {
 		defer close(done)
-		if err := work(g.life); err != nil && g.life.Err() == nil {
+		if err := work(g.life); err != nil && !g.stopping() {
 			g.log.Warn().Err(err).Msg(what + " failed")
 		}
 	})

@@ -24,7 +24,7 @@ func shell(t *testing.T, script string, env ...string) string {
 	}
 	cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
 	var stderr strings.Builder
-	cmd.Env, cmd.Stderr = append(env, "PATH="+os.Getenv("PATH")), &stderr
+	cmd.Env, cmd.Stderr = append([]string{"PATH=" + os.Getenv("PATH")}, env...), &stderr
 	output, err := cmd.Output()
 	require.NoError(t, err, "%s\n%s", output, stderr.String())
 	return string(output)
