@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"sallyport/internal/ghsim"
 	"sallyport/internal/store"
 	"sallyport/internal/store/storetest"
 )
@@ -124,10 +125,20 @@ func benchmarkConsole(b *testing.B, engine store.Engine, runs int64) {
 		{"audit-no-match", "/audit?action=tool.call&outcome=noted&actor=agent:reviewer&subject=tool_3&" + busy},
 	}...)
 	admin, maintainer := s.admin(), s.person(s.Maintainer)
+	// Sallyport keeps to GitHub's limit on requests in a minute, which these pages
+	// would soon reach. A restart, which is not timed, begins a new minute.
+	s.Hub.SetLimits(ghsim.Limits{})
+	asked := 0
+	renew := func() {
+		if asked++; asked%200 == 0 {
+			require.NoError(b, s.Stop())
+			require.NoError(b, s.Start(s.ctx))
+		}
+	}
 	for _, page := range pages {
-		b.Run("operator/"+page[0], func(b *testing.B) { measure(b, admin, page[1]) })
+		b.Run("operator/"+page[0], func(b *testing.B) { measure(b, admin, page[1], func() {}) })
 		if maintainer.get(page[1]).Status != http.StatusForbidden {
-			b.Run("maintainer/"+page[0], func(b *testing.B) { measure(b, maintainer, page[1]) })
+			b.Run("maintainer/"+page[0], func(b *testing.B) { measure(b, maintainer, page[1], renew) })
 		}
 	}
 	tools, events := "/api/companies/"+s.company+"/tools", "/api/tool-gateway/audit?companyId="+s.company
@@ -138,20 +149,23 @@ func benchmarkConsole(b *testing.B, engine store.Engine, runs int64) {
 		{"events-rare-tool", events + "&tool=search_tickets"}, {"events-rare-agent", events + "&agent=implementer"},
 		{"events-since", events + "&since=" + now.Format(time.RFC3339Nano)}, {"events-no-match", events + "&agent=reviewer&tool=tool_3&outcome=denied"},
 	} {
-		b.Run("api/"+route[0], func(b *testing.B) { measure(b, admin, route[1], "Authorization", "Bearer "+s.AdminKey) })
+		b.Run("api/"+route[0], func(b *testing.B) { measure(b, admin, route[1], func() {}, "Authorization", "Bearer "+s.AdminKey) })
 	}
 	for _, format := range []string{"jsonl", "csv"} {
 		b.Run("export/"+format, func(b *testing.B) { measureExport(b, admin, "/audit/export."+format) })
 	}
 }
 
-func measure(b *testing.B, v *visitor, path string, headers ...string) {
+func measure(b *testing.B, v *visitor, path string, prepare func(), headers ...string) {
 	var took []time.Duration
 	for b.Loop() {
+		b.StopTimer()
+		prepare()
+		b.StartTimer()
 		start := time.Now()
 		got := v.send("GET "+path, nil, headers...)
 		took = append(took, time.Since(start))
-		require.Equal(b, http.StatusOK, got.Status, got.Body)
+		require.Equal(b, http.StatusOK, got.Status)
 	}
 	slices.Sort(took)
 	b.ReportMetric(took[0].Seconds()*1000, "best-ms")
