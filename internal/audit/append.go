@@ -10,10 +10,6 @@ import (
 	"sallyport/internal/store"
 )
 
-// SQLite's driver binds arguments in time quadratic in their number, while on
-// PostgreSQL each statement costs a round trip.
-var rowsPerStatement = map[store.Engine]int{store.SQLite: 16, store.Postgres: 256}
-
 // maxName is in characters. PostgreSQL refuses to index much more than four
 // times as many bytes, and one caller's entry must not fail those beside it.
 const maxName = 500
@@ -37,7 +33,7 @@ func Append(ctx context.Context, tx *store.Tx, entries ...Entry) error {
 		return err
 	}
 	now := store.Now()
-	for some := range slices.Chunk(entries, rowsPerStatement[tx.Engine()]) {
+	for some := range slices.Chunk(entries, tx.RowsPerStatement()) {
 		var args store.Args
 		rows := make([]string, len(some))
 		for i, e := range some {

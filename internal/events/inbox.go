@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -72,13 +73,26 @@ func key(e *Event, body []byte) string {
 }
 
 func (in *Inbox) write(ctx context.Context, tx *store.Tx, arrivals []arrival) error {
+	var work []jobs.Job
+	for some := range slices.Chunk(arrivals, tx.RowsPerStatement()) {
+		more, err := insert(ctx, tx, some)
+		if err != nil {
+			return err
+		}
+		work = append(work, more...)
+	}
+	return in.queue.Add(ctx, tx, work...)
+}
+
+// insert stores the arrivals that are new, and returns their jobs.
+func insert(ctx context.Context, tx *store.Tx, arrivals []arrival) ([]jobs.Job, error) {
 	strangers, err := findStrangers(ctx, tx, arrivals)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	sent, err := firstSent(ctx, tx, arrivals)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var args store.Args
 	rows, byKey, now := make([]string, 0, len(arrivals)), make(map[string]arrival, len(arrivals)), store.Now()
@@ -101,19 +115,19 @@ func (in *Inbox) write(ctx context.Context, tx *store.Tx, arrivals []arrival) er
 		INSERT INTO events (key, received_at, repository_id, number, sender_id, stranger, done, content)
 		VALUES `+strings.Join(rows, ", ")+` ON CONFLICT (key) DO NOTHING RETURNING id, key`, args...)
 	if err != nil {
-		return fmt.Errorf("storing events: %w", err)
+		return nil, fmt.Errorf("storing events: %w", err)
 	}
 	var work []jobs.Job
 	for _, r := range added {
 		a := byKey[r.key]
 		if err := a.noteHistory(ctx, tx); err != nil {
-			return err
+			return nil, err
 		}
 		if a.needsJob() {
 			work = append(work, jobs.Job{Args: Work{r.id}, Lane: jobs.Lane{Installation: a.Repository.Installation, Stranger: strangers[a.sender()], Cause: a.cause}})
 		}
 	}
-	return in.queue.Add(ctx, tx, work...)
+	return work, nil
 }
 
 func (e *Event) needsJob() bool {

@@ -11,6 +11,8 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
+
+	"sallyport/internal/store"
 )
 
 // Result is how one attempt at a job ended.
@@ -34,7 +36,7 @@ func (l Later) Error() string { return "postponed until " + l.At.Format(time.RFC
 func Handle[T river.JobArgs](q *Queue, work func(ctx context.Context, args T, failures int) error) {
 	river.AddWorker(q.workers, river.WorkFunc(func(ctx context.Context, job *river.Job[T]) error {
 		log := q.log.With().Str("job", job.Kind).Int64("job_id", job.ID).Logger()
-		ctx = context.WithValue(log.WithContext(ctx), parentQueue{}, job.Queue)
+		ctx = context.WithValue(store.Background(log.WithContext(ctx)), parentQueue{}, job.Queue)
 		ctx, span := otel.Tracer("sallyport").Start(continueTrace(ctx, job.Metadata), "job "+job.Kind)
 		defer span.End()
 

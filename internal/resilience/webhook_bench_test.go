@@ -39,21 +39,21 @@ const (
 // installations, while the service works on them.
 func BenchmarkAcknowledge(b *testing.B) {
 	for _, engine := range storetest.Engines {
-		for _, load := range []struct{ size, commands int }{{usualPayload, 20_000}, {10 * usualPayload, 4000}} {
+		for _, load := range []struct{ size, commands int }{{usualPayload, 15_000}, {10 * usualPayload, 2000}} {
 			b.Run(fmt.Sprintf("%s/KB=%d", engine, load.size>>10), func(b *testing.B) {
 				c := newCluster(b, engine)
 				p := c.start()
 				c.Point(p.URL())
-				var threads []*ghsim.Issue
+				var threads []ghsim.Delivery
 				for i := range 10 {
 					for t := c.tenant(fmt.Sprint("org-", i)); len(threads) < 10*(i+1); {
-						threads = append(threads, c.introduce(t).Issue)
+						threads = append(threads, c.template(c.introduce(t).Issue, load.size))
 					}
 				}
 				c.Hub.SetLatency(50 * time.Millisecond)
 				requests := make([][]byte, load.commands)
 				for i := range requests {
-					requests[i] = c.request(threads[i%len(threads)], fmt.Sprint(review, " number ", i), load.size)
+					requests[i] = wire(b, threads[i%len(threads)], fmt.Sprint(review, " number ", i))
 				}
 				before := c.count(`events`)
 				result := send(b, p.Address, requests)
@@ -69,14 +69,15 @@ func BenchmarkAcknowledge(b *testing.B) {
 // BenchmarkNoWork sends plain comments to Sallyport and to go-githubapp's stock
 // dispatcher, turn about, and reports the medians.
 func BenchmarkNoWork(b *testing.B) {
-	for _, load := range []struct{ size, events int }{{usualPayload, 10_000}, {10 * usualPayload, 1500}} {
+	for _, load := range []struct{ size, events int }{{usualPayload, 10_000}, {10 * usualPayload, 1000}} {
 		b.Run(fmt.Sprintf("KB=%d", load.size>>10), func(b *testing.B) {
 			c := newCluster(b, store.SQLite)
 			ours := c.start()
 			stock, err := stagetest.Serve(b.TempDir(), []string{stockVariable + "=" + c.Gatekeeper.Config().WebhookSecret}, os.Args[0])
 			require.NoError(b, err)
 			defer stock.Kill()
-			requests := slices.Repeat([][]byte{c.request(c.introduce(c.home()).Issue, "Thanks, that reads much better.", load.size)}, load.events)
+			chatter := wire(b, c.template(c.introduce(c.home()).Issue, load.size), "Thanks, that reads much better.")
+			requests := slices.Repeat([][]byte{chatter}, load.events)
 			var our, their []float64
 			for range 5 {
 				our, their = append(our, send(b, ours.Address, requests).perSecond), append(their, send(b, stock.Address, requests).perSecond)
@@ -91,9 +92,11 @@ func BenchmarkNoWork(b *testing.B) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-// request returns a comment's webhook as it goes over the wire, padded to a size.
-func (c *cluster) request(on *ghsim.Issue, text string, size int) []byte {
-	hook := c.Hub.Capture(func() { on.Comment(c.Maintainer, text) })[0]
+const blank = "COMMENT-BODY"
+
+// template returns the webhook of a comment on a thread, padded to a size.
+func (c *cluster) template(on *ghsim.Issue, size int) ghsim.Delivery {
+	hook := c.Hub.Capture(func() { on.Comment(c.Maintainer, blank) })[0]
 	var unread strings.Builder
 	for i := 0; len(hook.Payload)+unread.Len() < size; i++ {
 		fmt.Fprintf(&unread, `"field%d_url":"https://api.github.com/repos/acme/widgets/field%[1]d{/number}",`, i)
@@ -101,12 +104,18 @@ func (c *cluster) request(on *ghsim.Issue, text string, size int) []byte {
 	const repository = `"repository":{`
 	require.Contains(c.tb, string(hook.Payload), repository)
 	hook.Payload = bytes.Replace(hook.Payload, []byte(repository), []byte(repository+unread.String()), 1)
+	return hook
+}
+
+// wire fills in a template, and returns the signed request's bytes.
+func wire(tb testing.TB, hook ghsim.Delivery, text string) []byte {
+	hook.Payload = bytes.Replace(hook.Payload, []byte(blank), []byte(text), 1)
 	request, err := http.NewRequest(http.MethodPost, "http://127.0.0.1"+githubapp.DefaultWebhookRoute, bytes.NewReader(hook.Payload))
-	require.NoError(c.tb, err)
+	require.NoError(tb, err)
 	request.Header = hook.Header()
-	var wire bytes.Buffer
-	require.NoError(c.tb, request.Write(&wire))
-	return wire.Bytes()
+	var encoded bytes.Buffer
+	require.NoError(tb, request.Write(&encoded))
+	return encoded.Bytes()
 }
 
 type throughput struct {

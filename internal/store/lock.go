@@ -96,7 +96,7 @@ type locks struct {
 }
 
 type keyLock struct {
-	held  chan struct{}
+	held  gate
 	users int
 }
 
@@ -106,7 +106,7 @@ func (l *locks) local(ctx context.Context, key string) (release func(), err erro
 	l.mu.Lock()
 	k := l.keys[key]
 	if k == nil {
-		k = &keyLock{held: make(chan struct{}, 1)}
+		k = &keyLock{held: newGate()}
 		l.keys[key] = k
 	}
 	k.users++
@@ -119,13 +119,11 @@ func (l *locks) local(ctx context.Context, key string) (release func(), err erro
 			delete(l.keys, key)
 		}
 	}
-	select {
-	case k.held <- struct{}{}:
-		return sync.OnceFunc(func() { <-k.held; leave() }), nil
-	case <-ctx.Done():
+	if err := k.held.enter(ctx); err != nil {
 		leave()
-		return nil, fmt.Errorf("locking %s: %w", key, ctx.Err())
+		return nil, fmt.Errorf("locking %s: %w", key, err)
 	}
+	return sync.OnceFunc(func() { k.held.leave(); leave() }), nil
 }
 
 func (l *locks) shared(ctx context.Context, query, key string) (ok bool, err error) {

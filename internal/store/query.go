@@ -74,6 +74,16 @@ func (a *Args) Add(values ...any) string {
 	return strings.Join(marks, ", ")
 }
 
+// RowsPerStatement is how many rows to write or look up at once. SQLite's driver
+// binds arguments in time quadratic in their number, while on PostgreSQL each
+// statement costs a round trip.
+func (tx *Tx) RowsPerStatement() int {
+	if tx.engine == SQLite {
+		return 16
+	}
+	return maxBatch
+}
+
 // NewID returns a random identifier of 80 bits that is safe in a URL, a branch
 // name and a comment. It is a name, not a credential.
 func NewID() string { return strings.ToLower(rand.Text()[:16]) }

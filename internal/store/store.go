@@ -20,7 +20,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
-	_ "modernc.org/sqlite" // the "sqlite" driver
+	"modernc.org/sqlite"
 )
 
 // Engine is a kind of database.
@@ -33,11 +33,12 @@ const (
 )
 
 const (
-	writeTimeout        = 30 * time.Second
-	connectTimeout      = 5 * time.Second
-	sqliteReaders       = 4
-	postgresConnections = 16
-	writerLock          = 0x5a11_7907 // the advisory lock that makes PostgreSQL single-writer
+	writeTimeout    = 30 * time.Second
+	connectTimeout  = 5 * time.Second
+	sqliteReaders   = 4
+	postgresReaders = 10
+	postgresWriters = 6           // one for Write, one for locks, and the rest for River
+	writerLock      = 0x5a11_7907 // the advisory lock that makes PostgreSQL single-writer
 )
 
 // DB is an open, migrated database.
@@ -46,8 +47,9 @@ type DB struct {
 	address string
 	writer  *sql.DB
 	reader  *sql.DB
-	turn    chan struct{} // held for the length of a Write; waiters are served in order
 	locks   *locks
+	// These are held for the length of a Write.
+	turn, background gate
 }
 
 // EngineOf tells a postgres:// URL from a SQLite path.
@@ -91,7 +93,7 @@ func OpenExisting(ctx context.Context, address string) (*DB, error) {
 }
 
 func connect(address string) (*DB, error) {
-	db := &DB{engine: EngineOf(address), address: address, turn: make(chan struct{}, 1)}
+	db := &DB{engine: EngineOf(address), address: address, turn: newGate(), background: newGate()}
 	var err error
 	if db.engine == Postgres {
 		err = db.connectPostgres()
@@ -116,13 +118,16 @@ func (db *DB) connectPostgres() error {
 		return errors.New("the postgres:// URL is malformed") // the cause may quote a password
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
-	db.writer = stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, postgresSession)
-		return err
-	}))
-	db.writer.SetMaxOpenConns(postgresConnections)
-	db.writer.SetMaxIdleConns(postgresConnections)
-	db.reader = db.writer
+	pool := func(size int) *sql.DB {
+		connections := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+			_, err := conn.Exec(ctx, postgresSession)
+			return err
+		}))
+		connections.SetMaxOpenConns(size)
+		connections.SetMaxIdleConns(size)
+		return connections
+	}
+	db.writer, db.reader = pool(postgresWriters), pool(postgresReaders)
 	return nil
 }
 
@@ -146,16 +151,24 @@ func (db *DB) connectSQLite() error {
 		return err
 	}
 	dsn := db.sqliteSource("_pragma=foreign_keys(1)")
-	if db.writer, err = sql.Open("sqlite", dsn+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"); err != nil {
+	if db.writer, err = openSQLite(dsn + "&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_txlock=immediate"); err != nil {
 		return err
 	}
 	db.writer.SetMaxOpenConns(1)
-	if db.reader, err = sql.Open("sqlite", dsn+"&_pragma=query_only(1)"); err != nil {
+	if db.reader, err = openSQLite(dsn + "&_pragma=query_only(1)"); err != nil {
 		return err
 	}
 	db.reader.SetMaxOpenConns(sqliteReaders)
 	db.reader.SetMaxIdleConns(sqliteReaders)
 	return nil
+}
+
+func openSQLite(source string) (*sql.DB, error) {
+	connector, err := sqlite.NewConnector(source)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(preparing{connector}), nil
 }
 
 // Engine returns the kind of database.
@@ -198,11 +211,6 @@ func (tx *Tx) OnCommit(f func()) { tx.committed = append(tx.committed, f) }
 // The context that f gets outlives the caller's, because a caller who hangs up
 // should not leave it in doubt whether the commit happened.
 func (db *DB) Write(ctx context.Context, f func(context.Context, *Tx) error) error {
-	select {
-	case db.turn <- struct{}{}:
-	case <-ctx.Done():
-		return fmt.Errorf("waiting to write: %w", ctx.Err())
-	}
 	tx := &Tx{engine: db.engine}
 	if err := db.commit(ctx, tx, f); err != nil {
 		return err
@@ -214,7 +222,11 @@ func (db *DB) Write(ctx context.Context, f func(context.Context, *Tx) error) err
 }
 
 func (db *DB) commit(ctx context.Context, tx *Tx, f func(context.Context, *Tx) error) (err error) {
-	defer func() { <-db.turn }()
+	done, err := db.takeTurn(ctx)
+	if err != nil {
+		return fmt.Errorf("waiting to write: %w", err)
+	}
+	defer done()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
 	if tx.Tx, err = db.writer.BeginTx(ctx, nil); err != nil {
