@@ -47,8 +47,11 @@ func question(r gateway.Request, runURL string) string {
 	var indented bytes.Buffer
 	if json.Indent(&indented, r.Arguments, "", "  ") == nil {
 		if block := inert.Block(indented.String()); len(block) <= shownArguments {
-			arguments = "The agent wrote these arguments; secrets in them are redacted:\n\n" + block
+			arguments = "The agent wrote these arguments:\n\n" + block
 		}
+	}
+	if n := r.Redaction.Count; n > 0 {
+		arguments += fmt.Sprintf("\n\n**%d value(s) look like secrets and are not shown, but would be sent.** An agent can hide any text that way, so deny what you cannot account for.", n)
 	}
 	return fmt.Sprintf("The agent of this [run](%s) asks to call %s, a **%s** tool. %s\n\nA writer can answer, until %s, with one of:\n\n```\n/sallyport approve %[6]s\n```\n\n```\n/sallyport deny %[6]s\n```",
 		runURL, inert.Code(r.Tool), r.Risk, arguments, r.ExpiresAt.UTC().Format(time.RFC3339), r.ID)

@@ -45,6 +45,7 @@ func TestAWriterApprovesACallOnItsThread(t *testing.T) {
 	id := s.request(run, text)
 	approve := "/sallyport approve " + id
 	require.NotContains(t, s.told(pr.Issue, approve), secretText)
+	require.Contains(t, s.told(pr.Issue, approve), "1 value(s) look like secrets and are not shown")
 
 	elsewhere := s.pull()
 	elsewhere.Comment(s.Maintainer, approve)
