@@ -127,16 +127,24 @@ func (s Query) terms(ctx context.Context, q store.Querier) (terms []term, err er
 	return terms, nil
 }
 
+// share is each value's part of size.
+func (t term) share(size int) int { return size/len(t.values) + 1 }
+
+// newest selects one value's records, newest first, in an order that only the
+// term's index has. Given "=", PostgreSQL may walk the whole log instead.
+func (t term) newest(value, before string) string {
+	return fmt.Sprintf(`audit_log WHERE %[1]s %[2]s >= %[3]s AND (%[2]s, seq) < (%[3]s, %[4]s) ORDER BY %[2]s DESC, seq DESC`,
+		partialIndexes[t.column], t.column, value, before)
+}
+
 // reach returns the newest part of within that has no more than about size of
 // the term's records. It reads the term's index alone.
 func (t term) reach(ctx context.Context, q store.Querier, within span, size int) (span, error) {
 	var args store.Args
-	before, offset := args.Add(within.before), args.Add(size/len(t.values)+1)
+	before, offset := args.Add(within.before), args.Add(t.share(size))
 	floors := make([]string, len(t.values))
 	for i, value := range t.values {
-		// Only that index has this order. Given "=", PostgreSQL may walk the whole log instead.
-		floors[i] = fmt.Sprintf(`SELECT (SELECT seq FROM audit_log WHERE %[1]s %[2]s >= %[3]s AND (%[2]s, seq) < (%[3]s, %[4]s)
-			ORDER BY %[2]s DESC, seq DESC LIMIT 1 OFFSET %[5]s) AS seq`, partialIndexes[t.column], t.column, args.Add(value), before, offset)
+		floors[i] = `SELECT (SELECT seq FROM ` + t.newest(args.Add(value), before) + ` LIMIT 1 OFFSET ` + offset + `) AS seq`
 	}
 	floor, err := store.One(ctx, q, store.Value[int64], `SELECT coalesce(max(seq), 0) FROM (`+strings.Join(floors, ` UNION ALL `)+`) AS floors`, args...)
 	return span{max(floor, within.after), within.before}, err
@@ -199,16 +207,18 @@ func (s Query) step(ctx context.Context, q store.Querier, terms []term, left spa
 		}
 	}
 	var args store.Args
-	candidates := window.where(&args)
-	if best.values != nil {
-		candidates += ` AND ` + partialIndexes[best.column] + best.column + ` IN (` + args.Add(best.values...) + `)`
+	// The inner LIMITs cut nothing of the window. They keep the other terms' indexes out of the plan.
+	const fields = `SELECT seq, at, company_id, repository_id, run_id, action, outcome, actor, subject FROM `
+	var candidates []string
+	for _, value := range best.values {
+		candidates = append(candidates, fields+`(`+fields+best.newest(args.Add(value), args.Add(window.before))+` LIMIT `+args.Add(best.share(size))+`) AS one`)
 	}
-	// The inner LIMIT is never reached. It keeps the other terms' indexes out of the plan.
+	if candidates == nil {
+		candidates = []string{fields + `audit_log WHERE ` + window.where(&args) + ` LIMIT ` + args.Add(size)}
+	}
 	records, err := store.All(ctx, q, recordColumns, `SELECT `+columns+` FROM audit_log WHERE seq IN (
-		SELECT seq FROM (
-			SELECT seq, at, company_id, repository_id, run_id, action, outcome, actor, subject
-			FROM audit_log WHERE `+candidates+` LIMIT `+args.Add(size+len(best.values))+`
-		) AS candidates WHERE TRUE`+s.where(&args)+` ORDER BY seq DESC LIMIT `+args.Add(limit)+`
+		SELECT seq FROM (`+strings.Join(candidates, ` UNION ALL `)+`) AS candidates
+		WHERE `+window.where(&args)+s.where(&args)+` ORDER BY seq DESC LIMIT `+args.Add(limit)+`
 	) ORDER BY seq DESC`, args...)
 	return records, span{left.after, window.after + 1}, err
 }
