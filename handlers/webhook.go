@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/go-github/v66/github"
@@ -51,14 +52,19 @@ func (h *Handlers) Webhook() http.Handler {
 			http.Error(w, "the "+github.SHA256SignatureHeader+" header is missing or malformed", http.StatusUnauthorized)
 			return
 		}
+		var buffer *bytes.Buffer
 		if r.ContentLength < 0 || r.ContentLength > smallPayload {
 			if large.Acquire(r.Context(), 1) != nil {
 				http.Error(w, "too many large payloads at once", http.StatusServiceUnavailable)
 				return
 			}
 			defer large.Release(1)
+			buffer = new(bytes.Buffer)
+		} else {
+			buffer = smallBuffers.Get().(*bytes.Buffer)
+			defer smallBuffers.Put(buffer)
 		}
-		body, ok := h.readSigned(w, r, signature)
+		body, ok := h.readSigned(w, r, buffer, signature)
 		if !ok {
 			return
 		}
@@ -78,8 +84,12 @@ func (h *Handlers) Webhook() http.Handler {
 // verifiedBody is the context key of a payload whose signature is good.
 type verifiedBody struct{}
 
-func (h *Handlers) readSigned(w http.ResponseWriter, r *http.Request, signature []byte) (payload []byte, ok bool) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), smallPayload)+bytes.MinRead))
+// Nothing keeps a payload's bytes past its request.
+var smallBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (h *Handlers) readSigned(w http.ResponseWriter, r *http.Request, body *bytes.Buffer, signature []byte) (payload []byte, ok bool) {
+	body.Reset()
+	body.Grow(int(min(max(r.ContentLength, 0), smallPayload)) + bytes.MinRead)
 	if _, err := io.Copy(body, http.MaxBytesReader(w, r.Body, maxPayload)); err != nil {
 		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 			http.Error(w, "the payload is over 25 MB", http.StatusRequestEntityTooLarge)

@@ -51,10 +51,16 @@ func (f Filter) where(args *store.Args) string {
 // List returns up to limit records, newest first, from before a sequence number
 // or, for 0, from the end.
 func List(ctx context.Context, q store.Querier, f Filter, before int64, limit int) ([]Record, error) {
-	if before == 0 {
-		before = math.MaxInt64
+	var records []Record
+	for {
+		found, err := Search(ctx, q, Query{Filter: f}, before, limit-len(records))
+		if err != nil {
+			return nil, err
+		}
+		if records, before = append(records, found.Records...), found.Next; before == 0 || len(records) == limit {
+			return records, nil
+		}
 	}
-	return page(ctx, q, f, `seq < $1`, `seq DESC`, before, limit)
 }
 
 // Each yields every selected record, oldest first, in constant memory.

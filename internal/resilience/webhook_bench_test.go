@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -94,17 +95,33 @@ func median(values []float64) float64 { return slices.Sorted(slices.Values(value
 
 const blank = "COMMENT-BODY"
 
-// template returns the webhook of a comment on a thread, padded to a size.
+// template returns the webhook of a comment on a thread. It has every address
+// that GitHub's has, and as long a description as makes up the size.
 func (c *cluster) template(on *ghsim.Issue, size int) ghsim.Delivery {
 	hook := c.Hub.Capture(func() { on.Comment(c.Maintainer, blank) })[0]
-	var unread strings.Builder
-	for i := 0; len(hook.Payload)+unread.Len() < size; i++ {
-		fmt.Fprintf(&unread, `"field%d_url":"https://api.github.com/repos/acme/widgets/field%[1]d{/number}",`, i)
+	var event github.IssueCommentEvent
+	require.NoError(c.tb, json.Unmarshal(hook.Payload, &event))
+	addAddresses(reflect.ValueOf(&event).Elem())
+	encode := func() []byte {
+		payload, err := json.Marshal(event)
+		require.NoError(c.tb, err)
+		return payload
 	}
-	const repository = `"repository":{`
-	require.Contains(c.tb, string(hook.Payload), repository)
-	hook.Payload = bytes.Replace(hook.Payload, []byte(repository), []byte(repository+unread.String()), 1)
+	const line = "The parser drops the last row of a file that has no final line end.\n"
+	event.Issue.Body = new(strings.Repeat(line, max(size-len(encode()), 0)/len(line)))
+	hook.Payload = encode()
 	return hook
+}
+
+func addAddresses(object reflect.Value) {
+	for field, value := range object.Fields() {
+		switch {
+		case field.Type == reflect.TypeFor[*string]() && strings.HasSuffix(field.Name, "URL") && value.IsNil():
+			value.Set(reflect.ValueOf(new("https://api.github.com/repos/acme/widgets/" + field.Name)))
+		case field.IsExported() && value.Kind() == reflect.Pointer && value.Elem().Kind() == reflect.Struct:
+			addAddresses(value.Elem())
+		}
+	}
 }
 
 // wire fills in a template, and returns the signed request's bytes.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"time"
 
 	"github.com/palantir/go-githubapp/githubapp"
@@ -59,6 +60,7 @@ func Open(ctx context.Context, settings config.Settings, version string, log zer
 	if err := s.wire(version); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
+	debug.FreeOSMemory() // migrations and schemas leave garbage that an idle process would keep for minutes
 	return s, nil
 }
 
