@@ -68,9 +68,11 @@ func Each(ctx context.Context, q store.Querier, f Filter) iter.Seq2[Record, erro
 	const size = 1000
 	return func(yield func(Record, error) bool) {
 		for after := int64(math.MinInt64); ; {
-			records, err := page(ctx, q, f, `seq > $1`, `seq`, after, size)
+			args := store.Args{after, size}
+			query := `SELECT ` + columns + ` FROM audit_log WHERE seq > $1` + f.where(&args) + ` ORDER BY seq LIMIT $2`
+			records, err := store.All(ctx, q, recordColumns, query, args...)
 			if err != nil {
-				yield(Record{}, err)
+				yield(Record{}, fmt.Errorf("reading the audit log: %w", err))
 				return
 			}
 			for _, r := range records {
@@ -84,14 +86,4 @@ func Each(ctx context.Context, q store.Querier, f Filter) iter.Seq2[Record, erro
 			}
 		}
 	}
-}
-
-func page(ctx context.Context, q store.Querier, f Filter, bound, order string, seq int64, limit int) ([]Record, error) {
-	args := store.Args{seq}
-	query := `SELECT ` + columns + ` FROM audit_log WHERE ` + bound + f.where(&args) + ` ORDER BY ` + order + ` LIMIT ` + args.Add(limit)
-	records, err := store.All(ctx, q, recordColumns, query, args...)
-	if err != nil {
-		return nil, fmt.Errorf("reading the audit log: %w", err)
-	}
-	return records, nil
 }
