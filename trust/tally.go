@@ -69,6 +69,10 @@ func Count(report Report, rules Rules) Tally {
 	}
 	var counted [ranks]int
 	for _, found := range read.findings {
+		// Beside a place for blocking findings, "Minor" can only be the rank below.
+		if found.rank == mild && report.Markdown != "" && read.cleared {
+			found.rank = suggestion
+		}
 		counted[found.rank]++
 		if found.rank == blocking {
 			read.noteWord(found.word)

@@ -181,7 +181,7 @@ func (r *reading) entry(n *node, in scope, s *siblings) {
 }
 
 var (
-	mended   = regexp.MustCompile(`(?i)✅|[:|—–(*-] *(?:now )?(?:fixed|resolved|addressed)\b`)
+	mended   = regexp.MustCompile(`(?i)✅|[:|—–(*-] *(?:now )?(?:fixed|resolved|addressed)(?: *(?:$|[^\w\x60 -])| (?:-|in|by|with|at|via|as|now|and) )`)
 	unmended = regexp.MustCompile(`(?i)[❌⚠]|\b(?:not|un(?:fixed|resolved|addressed)|partial(?:ly)?|partly|still|remains?|open|but|however|be)\b|n't`)
 	verified = regexp.MustCompile(`(?i)\b(?:checked|verified|confirmed|traced|correct(?:ly)?)\b`)
 )

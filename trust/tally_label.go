@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -277,7 +278,10 @@ var topics = []struct {
 	{perspectivesTopic, setOf("perspectives")},
 }
 
-var mendedWords = setOf("fixed resolved addressed")
+var (
+	mendedWords = setOf("fixed resolved addressed")
+	laterRound  = regexp.MustCompile(`^(?:re ?|follow up )review\b`)
+)
 
 var demands = setOf("required+changes changes+required requested+changes required+fixes errors regressions flaws")
 
@@ -292,7 +296,7 @@ func topicOf(phrases []phrase) topic {
 			return t.topic
 		}
 	}
-	if mendedWords[last] && !unresolved.hasAny(words) || len(words) == 2 && mendedWords[words[0].text] {
+	if laterRound.MatchString(phrases[0].String()) || mendedWords[last] && !unresolved.hasAny(words) || len(words) == 2 && mendedWords[words[0].text] {
 		return pastTopic
 	}
 	if demands[phrases[0].String()] || findingNouns.hasAny(words) && (only(words, findingNouns, fillers) || len(words) == 2 && findingNouns[last] && !unrelated[words[0].text]) {

@@ -18,6 +18,7 @@ var (
 // table adds each row as the line that would say the same.
 func (o *outliner) table(table *gfm.Table, source []byte) {
 	var header []string
+	rows := o.top()
 	var rated []int // columns that are named for a severity
 	severityAt, countAt, perspectiveAt, beforeAt := -1, -1, -1, -1
 	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
@@ -41,6 +42,11 @@ func (o *outliner) table(table *gfm.Table, source []byte) {
 				case o.exactly(words).rank >= unknown || name == "suggestions":
 					rated, header[i] = append(rated, i), o.exactly(words).word
 				}
+				// A column such as "Earlier finding" serves as the heading of the rows.
+				if title := newNode(heading, cell); topicOf(title.phrases) == pastTopic && findingNouns.hasAny(words) && rows == o.top() {
+					o.add(title)
+					rows = title
+				}
 			}
 			continue
 		}
@@ -58,7 +64,7 @@ func (o *outliner) table(table *gfm.Table, source []byte) {
 			}
 		}
 		if line := o.row(cells, severityAt, countAt); !wordless(line) {
-			o.add(newNode(item, line))
+			rows.children = append(rows.children, newNode(item, line))
 		}
 	}
 }

@@ -151,7 +151,8 @@ var (
 		i identified important in is level left made major need needed new note noted observed of open or nor outstanding pr raised remain remaining
 		report reported required review round severity significant spotted stage such suggestion suggestions that the there this time to was we were
 		actual add block blocks can code commit correctness could find flag flagged functional introduced logic merge merging obvious performance pull raise
-		real regressions request security see serious which worth would flagging mentioning noting confidence high meet meets met threshold bar`)
+		real regressions request security see serious which worth would flagging mentioning noting confidence high meet meets met threshold bar
+		either both these it my as so far ones rise rises reach reaches reached warrant warrants requiring attention category kind levels changed files anything rate`)
 	contrasts = setOf("but except however although though apart aside besides unless yet other beyond save still must should")
 )
 

@@ -18,7 +18,7 @@ const (
 	signQuoted   = "a code block or a quotation seems to hold a blocking finding"
 	signRefused  = "the text says that the change cannot merge, but lists no blocking finding"
 	signSilent   = "the report has unrated sections, and never says that there is no critical or important finding"
-	signNoReview = "the reviewer says that it could not review the change"
+	signNoReview = "the reviewer says that it could not review the whole change"
 )
 
 // passage is a part of a report that is read for signs.
@@ -42,11 +42,14 @@ var clauseSigns = []struct {
 	pattern *regexp.Regexp
 }{
 	{signSpoken, true, regexp.MustCompile(`\bflaw found\b|\b(?:is|as|it's|that's) (?:a |an )?(?:merge |release )?(?:blocker|showstopper)\b|\bblocks? (?:the |this )?(?:merg|pr\b|approval)|\bmerge block(?:er|ing)|\b(?:should be|arguably|consider this|rate this) (?i:critical|important)$`)},
-	{signRefused, true, regexp.MustCompile(`\b(?:must|needs?|needed|has to|have to|should|required?|please)(?: \S+){0,12} (?:before|prior to) (?:\S+ ){0,4}(?:merg|land|ship|approv)\pL*(?: (?:this|it|the pr|to main|into main))?(?: :|$)|\bmust be (?:fixed|addressed|resolved|corrected)\b|` +
+	{signRefused, true, regexp.MustCompile(`\b(?:must|needs?|needed|has to|have to|should|required?|please)(?: \S+){0,12} (?:before|prior to) (?:\S+ ){0,4}(?:(?:merg|land|ship|approv)\pL*|go(?:es|ing)? in)(?: (?:this|it|the pr|to main|into main))?(?: :|$)|\bmust be (?:fixed|addressed|resolved|corrected)\b|` +
 		`\bhold off\b|\bfix(?: \S+){1,12} then (?:\S+ ){0,3}(?:good to go|ready|lgtm|merge)\b|\b(?:lgtm|approved?|good to go|ready|merged?) (?:once|after|when)(?: \S+){1,10} (?:fixed|addressed|resolved|handled)\b|^(?:decision|status|result|outcome|recommendation) : (?:reject|block|fail)`)},
 	{signRefused, true, regexp.MustCompile(`\b(?:cannot|can't|won't|do not|don't|not|shouldn't|unable to) (?:yet )?(?:be )?(?:recommend )?(?:approv(?:e|ed|ing|al)|merge|merged|merging|mergeable)(?: (?:this|it|the pr|yet|as|until|in its|before|without)\b| :|$)|` +
 		`\bnot (?:yet )?(?:ready|safe)(?: (?:to|for) (?:be )?(?:merg|land|ship)|(?: yet)?$)|\b(?:changes (?:requested|required|needed)|request(?:ing)? changes)$|^(?:approved?|mergeable|(?:can|ready to|safe to) merge) : (?:no|false)(?: :|$)`)},
 	{signNoReview, true, regexp.MustCompile(`\b(?:unable to|could not|couldn't|cannot|can't|failed to|not able to) (?:(?:read|access|fetch|load|see|open|find) the (?:diff|pr|pull request|changes)\b|(?:complete|finish|perform) (?:the|this|a|my) review|review (?:the|this) (?:pr|pull request|changes?|diff|code)\b)`)},
+	{signNoReview, true, regexp.MustCompile(`\bi (?:ran|have run|am running) out of\b|\b(?:partial|incomplete) review\b|\breview (?:is|was) (?:partial|incomplete|cut short)\b|` +
+		`\bonly (?:got through|reviewed|read|looked at) (?:the first|part|some|half|\S+ of)\b|\b(?:reviewed|read) only (?:the first|part|some|half|\S+ of)\b|` +
+		`\b(?:did not|didn't|could not|couldn't|have not|haven't) (?:review(?:ed)?|get to) the (?:rest|remaining)\b`)},
 	{signSpoken, false, regexp.MustCompile(`\b(?:CRITICAL|IMPORTANT)\b|\b(?:critical|serious|severe|major|fatal|blocking|significant|high (?:severity|priority))(?: \pL+){0,2} (?:` + defects + `|races?|leaks?|holes?|deadlocks?|crash|loss|gaps?)\b|\bimportant (?:\pL+ )?(?:` + defects + `)\b|\bhigh severity\b|\b(?:this|which|that) is critical(?: :|$)`)},
 	{signFailed, false, regexp.MustCompile(`(?:^|: )(?:fail|fails|failed|failing|violated|violation|broken|unresolved|unfixed|still open|(?:not|partially|partly) (?:fixed|addressed|resolved|met))(?: :|$)|^(?:impact|criticality|importance) : (?:high|severe|major)\b|` +
 		`\bstill (?:present|there|broken|fails|failing|reproduces)\b|\bneeds (?:fixing|to be fixed)\b|\b(?:fails?|failing|broken) (?:on|with|in) this (?:branch|pr|change|commit)\b`)},
@@ -56,8 +59,8 @@ var clauseSigns = []struct {
 var (
 	denial = regexp.MustCompile(`(?:\b(?:no|not|non|none|nothing|never|neither|nor|without|zero|0|any|if|whether)|n't)(?: [^\s:]+){0,4} $`)
 	// "Critical issues: none", "CRITICAL and IMPORTANT block".
-	deniedAfter = regexp.MustCompile(`^(?: \pL+){0,4} : (?:none(?: found| identified)?|no|0|n a)(?: :|$)|^(?: and| or)?(?: IMPORTANT)?(?: findings)? block\b|^(?: IMPORTANT)?(?: and| or)? SUGGESTION|^ (?:paths?|sections?)\b`)
-	repaired    = regexp.MustCompile(`\b(?:fix(?:es|ed|ing)|fix for|resolve[sd]|address(?:e[sd]|ing)|close[sd]|correct(?:s|ed)|prevent(?:s|ed|ing)|eliminate[sd]|avoids|removes|previous(?:ly)?|prior|earlier|on (?:code|main|master) there|before this|(?:old|original) (?:code|version|implementation)|(?:check|look|search)(?:ed|ing)? for)\b|^(?:fix|address) (?:any |all )?(?:critical|important) issues(?: first)?$`)
+	deniedAfter = regexp.MustCompile(`^(?: \pL+){0,4} : (?:none(?: found| identified)?|no|0|n a)(?: :|$)|^(?: and| or)?(?: IMPORTANT)?(?: findings)? block\b|^(?: IMPORTANT)?(?: and| or)? SUGGESTION|^ (?:paths?|sections?|logs?|logging|alerts?|thresholds?|constants?)\b`)
+	repaired    = regexp.MustCompile(`\b(?:fix(?:es|ed|ing)|fix for|resolve[sd]|address(?:e[sd]|ing)|close[sd]|correct(?:s|ed)|prevent(?:s|ed|ing)|eliminate[sd]|avoids|removes|previous(?:ly)?|prior|earlier|on (?:code|main|master) there|before this|(?:old|original) (?:code|version|implementation)|(?:check|look|search)(?:ed|ing)? for)\b|^(?:fix|address) (?:any |all )?(?:critical|important) issues(?: first)?(?: none(?: found)?| n a)?$`)
 	unrepaired  = regexp.MustCompile(`\b(?:not|remains?|still|introduces?|introduced|unresolved|partial(?:ly)?|partly|be)\b|n't`)
 
 	failMark = regexp.MustCompile(`[❌✗✘❎🚫⛔🛑🔴🚨]|:(?:x|no_entry|red_circle|rotating_light):`)
@@ -81,6 +84,9 @@ func (r *reading) sign() string {
 			return reason
 		}
 	}
+	if r.verdict.text == "" && admitsGap(r.passages[0].nodes) {
+		return signNoReview
+	}
 	// Suggestions alone say nothing of what stands beside them.
 	if nodes := r.passages[0].nodes; !r.cleared && r.verdict.text == "" && !r.claims[critical].made && !clears(nodes) {
 		if len(nodes) == 1 && nodes[0].kind == heading && !r.rates(nodes, 1) && r.looseSection(nodes[0].phrases).rank == unrated { // the report's title
@@ -91,6 +97,18 @@ func (r *reading) sign() string {
 		}
 	}
 	return ""
+}
+
+var gap = regexp.MustCompile(`\bi(?:'m|'ve)? (?:\S+ ){0,2}(?:\S+n't|not|cannot|unable|no)(?: \S+){0,4} (?:review|reviewed|read|examined?|inspect(?:ed)?)\b|` +
+	`(?:\bnot|n't)(?: be| been| fully)? (?:reviewed|examined)\b|\bunreviewed\b|\bdiff (?:file )?(?:is|was) (?:truncated|cut off|empty|missing|unavailable|too (?:large|long|big))`)
+
+// admitsGap reports whether the text says that something went unread. A reviewer
+// who approves has weighed that, as with a generated file; one who gives no
+// verdict may only have stopped.
+func admitsGap(nodes []*node) bool {
+	return slices.ContainsFunc(nodes, func(n *node) bool {
+		return n.kind != quoted && slices.ContainsFunc(clausesOf(n.phrases), gap.MatchString) || admitsGap(n.children)
+	})
 }
 
 // unrated reports whether n is a section or a list's item that could hold a finding, and has no severity.
