@@ -16,7 +16,7 @@ type lineKind uint8
 
 const (
 	marked   lineKind = iota // after ">"
-	cited                    // in <blockquote> or <q>
+	cited                    // in <blockquote> or <q>, or after a look-alike of ">"
 	mailed                   // in the tail of an e-mail reply
 	lazy                     // continues a quotation without ">", as a reply typed right under one does
 	mailHead                 // names the sender of the quotation below, as the sender chose

@@ -82,7 +82,8 @@ func TestOnlyAMentionFiresAmidProse(t *testing.T) {
 func TestNothingFiresFromWhatIsNotTheAuthorsVisibleProse(t *testing.T) {
 	const tail = "\n\nCMD fix it"
 	each(t, map[string][]string{
-		"quotation": {"> CMD fix it\n\nnot yet", ">>CMD", "> a\nCMD", "- > a\nCMD", "<blockquote>\n\nCMD\n\n</blockquote>", "<BLOCKQUOTE>\nCMD", "<q>CMD</q>"},
+		"quotation":       {"> CMD fix it\n\nnot yet", ">>CMD", "> a\nCMD", "- > a\nCMD", "<blockquote>\n\nCMD\n\n</blockquote>", "<BLOCKQUOTE>\nCMD", "<q>CMD</q>"},
+		"typed quotation": {"&gt; fix it CMD", "No.\n ＞ CMD", `\> CMD`},
 		"code": {
 			"`CMD`", "`` ` CMD``", "`a\nCMD`", "```\nCMD\n```", "~~~\nCMD", "````\n```\nCMD\n````", "``` CMD\n```", "    CMD", "\tCMD",
 			"- a\n  ```\n  CMD\n  ```", "<code>CMD</code>", "<pre>\n\nCMD\n</pre>", "a <code><code></code>\n\nCMD", "<kbd>CMD</kbd>", "<script>\nCMD\n</script>",
@@ -183,7 +184,6 @@ func TestFindControl(t *testing.T) {
 		got, found := FindControl(text)
 		require.True(t, found, "%q", text)
 		assert.Equal(t, want, got, "%q", text)
-		assert.Equal(t, want.Verb != "" && want.Verb != "merge" && want.Verb != "approve?", got.Verb.Known(), "%q", text)
 	}
 	_, found := FindControl("@colleague /sallyport approve 7")
 	assert.False(t, found)

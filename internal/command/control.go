@@ -23,15 +23,6 @@ const (
 	Resume  Verb = "resume"
 )
 
-// Known reports whether the verb is one of Sallyport's.
-func (v Verb) Known() bool {
-	switch v {
-	case Cancel, Retry, Waive, Approve, Deny, Vouch, Adopt, Pause, Resume:
-		return true
-	}
-	return false
-}
-
 // Control is an instruction to Sallyport itself: "/sallyport VERB …".
 type Control struct {
 	Verb Verb     // empty if missing

@@ -45,7 +45,7 @@ var (
 // MayQuote reports, without parsing, whether the text could hold a quotation.
 func MayQuote(text string) bool {
 	_, found := findMail(string(normalize(text)))
-	return found || strings.Contains(text, ">")
+	return found || strings.Contains(text, ">") || indexAny(text, typedMarks) >= 0
 }
 
 // Mail finds the quoted tail of an e-mail reply.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"html"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
@@ -22,7 +23,7 @@ const (
 	Code                    // in a code span, block or element
 	Hidden                  // shows nothing, and can go without changing what does
 	Quoted                  // in a ">" quotation, lazy lines included
-	Cited                   // in an HTML quotation
+	Cited                   // in an HTML quotation, or on a line that only looks like a ">" one
 	Aside                   // not plainly prose: a link's text, or structure past a bound
 )
 
@@ -47,7 +48,24 @@ func Lay(body string) Layout {
 		p.paint(line.Start, line.Stop, Quoted)
 	}
 	p.html()
+	p.typedQuotes()
 	return p.Layout
+}
+
+// typedMarks begin a line that a reader takes for a quotation, though Markdown
+// does not: mail clients and editors escape ">", and Japanese has its own.
+var typedMarks = []string{"&gt;", `\>`, "＞"}
+
+func (p *painter) typedQuotes() {
+	at := 0
+	for line := range bytes.Lines(p.source) {
+		start, stop := at+len(line)-len(bytes.TrimLeft(line, " \t")), at+len(bytes.TrimRight(line, "\r\n"))
+		at += len(line)
+		begins := func(mark string) bool { return strings.HasPrefix(p.Text[start:], mark) }
+		if slices.ContainsFunc(typedMarks, begins) && !p.Marks[start].Has(Code|Hidden) {
+			p.paint(start, stop, Cited)
+		}
+	}
 }
 
 // Visible returns what a reader sees of Text[start:stop], with white space in
