@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"sallyport/config"
 	"sallyport/trust"
 )
 
@@ -25,6 +26,19 @@ func TestTheAgentHoldsNothingOfTheWorkflows(t *testing.T) {
 		assert.NotContains(t, report, withheld)
 	}
 	assert.Contains(t, report, "MODEL_KEY=kept")
+}
+
+func TestTheAgentHoldsNoKeyOfTheServices(t *testing.T) {
+	var keys environment
+	// With a value for each, the parser asks for every setting that there is.
+	_, _ = config.ParseSettings(func(name string) string {
+		if strings.Contains(name, "KEY") || strings.Contains(name, "SECRET") {
+			keys = append(keys, name+"=x")
+		}
+		return "x"
+	})
+	assert.Contains(t, keys, "SALLYPORT_BOT_SECRET=x")
+	assert.Empty(t, keys.scrubbed())
 }
 
 func TestNoCredentialRestsInTheWorkTreeOrTheReadableFiles(t *testing.T) {
