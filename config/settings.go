@@ -19,8 +19,10 @@ import (
 	"sallyport/internal/secret"
 )
 
+// MinKeyLength is the length of the shortest key that is taken to be hard to guess.
+const MinKeyLength = 16
+
 const (
-	minKeyLength     = 16
 	defaultRetention = 90 // days
 	actionsIssuer    = "https://token.actions.githubusercontent.com"
 )
@@ -105,9 +107,13 @@ func ParseSettings(getenv func(string) string) (Settings, error) {
 		PreviousSecretKey: r.key("SALLYPORT_SECRET_KEY_PREVIOUS"),
 		GitHub:            r.github(),
 	}
-	_, port, _ := net.SplitHostPort(s.Listen) // without a port, this is empty
+	host, port, _ := net.SplitHostPort(s.Listen) // without a port, this is empty
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		r.fail("SALLYPORT_LISTEN", "must be HOST:PORT, such as 127.0.0.1:8080")
+	}
+	// An admin can start programs on this machine, so a short key is for local trials only.
+	if public, err := url.Parse(s.PublicURL); !Loopback(host) || err != nil || public.Host != "" && !Loopback(public.Hostname()) {
+		r.key("SALLYPORT_ADMIN_KEY")
 	}
 	var err error
 	if s.LogLevel, err = zerolog.ParseLevel(cmp.Or(r.text("SALLYPORT_LOG_LEVEL"), "info")); err != nil || s.LogLevel > zerolog.ErrorLevel {
@@ -115,6 +121,9 @@ func ParseSettings(getenv func(string) string) (Settings, error) {
 	}
 	return s, errors.Join(r.problems...)
 }
+
+// Loopback reports whether a host name or address leads to this machine alone.
+func Loopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 type settingsReader struct {
 	getenv   func(string) string
@@ -221,8 +230,8 @@ func (r *settingsReader) bot() *Bot {
 
 func (r *settingsReader) key(name string) secret.Value {
 	value := r.text(name)
-	if value != "" && len(value) < minKeyLength {
-		r.fail(name, fmt.Sprintf("must be a random string of at least %d characters", minKeyLength))
+	if value != "" && len(value) < MinKeyLength {
+		r.fail(name, fmt.Sprintf("must be a random string of at least %d characters", MinKeyLength))
 	}
 	return secret.Value(value)
 }

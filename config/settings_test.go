@@ -48,10 +48,17 @@ func TestWithNoSettingsTheGatewayRunsAloneOnLoopback(t *testing.T) {
 	assert.Equal(t, config.Settings{Listen: "127.0.0.1:8080", Database: "sallyport.db", LogLevel: zerolog.InfoLevel, Retention: 90 * 24 * time.Hour}, got)
 }
 
+func TestAShortAdminKeyServesForALocalTrial(t *testing.T) {
+	for _, public := range []string{"", "http://localhost:8080", "http://[::1]:8080"} {
+		_, err := withApp(variables{"SALLYPORT_ADMIN_KEY": "dev", "SALLYPORT_PUBLIC_URL": public})
+		assert.NoError(t, err, public)
+	}
+}
+
 func TestEverySettingIsRead(t *testing.T) {
 	got, err := withApp(variables{
 		"SALLYPORT_LISTEN": " :9000\r", "SALLYPORT_PUBLIC_URL": "https://gate.test/", "SALLYPORT_DATABASE": "data/a.db\n", "SALLYPORT_LOG_LEVEL": "DEBUG",
-		"SALLYPORT_RETENTION_DAYS": "7", "SALLYPORT_ADMIN_KEY": "hunter2-admin", "SALLYPORT_SECRET_KEY": "hunter2-of-this-year", "SALLYPORT_SECRET_KEY_PREVIOUS": "hunter2-of-last-year",
+		"SALLYPORT_RETENTION_DAYS": "7", "SALLYPORT_ADMIN_KEY": "hunter2-for-the-admin", "SALLYPORT_SECRET_KEY": "hunter2-of-this-year", "SALLYPORT_SECRET_KEY_PREVIOUS": "hunter2-of-last-year",
 		"GITHUB_APP_WEBHOOK_SECRET_PREVIOUS": "hunter2-old", "GITHUB_V3_API_URL": "https://api.h.test/", "GITHUB_WEB_URL": "https://web.test", "SALLYPORT_OIDC_ISSUER": "https://issuer.test",
 		"GITHUB_OAUTH_CLIENT_ID": "client", "GITHUB_OAUTH_CLIENT_SECRET": "hunter2-oauth",
 		"AGENT_GITHUB_APP_INTEGRATION_ID": "13", "AGENT_GITHUB_APP_PRIVATE_KEY": strings.ReplaceAll(appKey(), "\n", `\n`),
@@ -60,7 +67,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, config.Settings{
 		Listen: ":9000", PublicURL: "https://gate.test", Database: "data/a.db", LogLevel: zerolog.DebugLevel, Retention: 7 * 24 * time.Hour,
-		AdminKey: "hunter2-admin", SecretKey: "hunter2-of-this-year", PreviousSecretKey: "hunter2-of-last-year",
+		AdminKey: "hunter2-for-the-admin", SecretKey: "hunter2-of-this-year", PreviousSecretKey: "hunter2-of-last-year",
 		GitHub: &config.GitHub{
 			APIURL: "https://api.h.test", WebURL: "https://web.test", OIDCIssuer: "https://issuer.test",
 			Gatekeeper: config.App{ID: 12, PrivateKey: secret.Value(appKey())}, Agent: &config.App{ID: 13, PrivateKey: secret.Value(appKey())},
@@ -98,6 +105,8 @@ func TestABadSettingIsNamedAndNeverQuoted(t *testing.T) {
 		{"SALLYPORT_LOG_LEVEL", variables{"SALLYPORT_LOG_LEVEL": "loud"}},
 		{"SALLYPORT_LOG_LEVEL", variables{"SALLYPORT_LOG_LEVEL": "9"}},
 		{"SALLYPORT_RETENTION_DAYS", variables{"SALLYPORT_RETENTION_DAYS": "0"}},
+		{"SALLYPORT_ADMIN_KEY", variables{"SALLYPORT_ADMIN_KEY": "hunter2", "SALLYPORT_LISTEN": ":8080"}},
+		{"SALLYPORT_ADMIN_KEY", variables{"SALLYPORT_ADMIN_KEY": "hunter2", "SALLYPORT_PUBLIC_URL": "https://gate.test"}},
 		{"SALLYPORT_SECRET_KEY", variables{"SALLYPORT_SECRET_KEY": "hunter2"}},
 		{"GITHUB_V3_API_URL", variables{"GITHUB_V3_API_URL": "https://me:hunter2@git.test"}},
 		{"GITHUB_APP_WEBHOOK_SECRET", variables{"GITHUB_APP_WEBHOOK_SECRET": " "}},

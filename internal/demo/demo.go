@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"sallyport/config"
 	"sallyport/internal/stage"
 )
 
@@ -100,7 +101,7 @@ func start(ctx context.Context, scene *stage.Stage, c Console) error {
 
 func checkLoopback(address string) error {
 	host, _, _ := net.SplitHostPort(address) // of a malformed address, the host is empty
-	if address == "" || host == "localhost" || net.ParseIP(host).IsLoopback() {
+	if address == "" || config.Loopback(host) {
 		return nil
 	}
 	return fmt.Errorf("SALLYPORT_LISTEN is %q, but the demo lets anyone sign in, so it listens on loopback only: use an address such as %s", address, usualAddress)

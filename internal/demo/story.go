@@ -91,9 +91,9 @@ func (s *story) settle() {
 }
 
 // comment has someone write on a thread, and tells of it.
-func (s *story) comment(thread *ghsim.Issue, who *ghsim.Account, body string) ghsim.Comment {
+func (s *story) comment(thread *ghsim.Issue, who *ghsim.Account, body string) {
 	s.action(who.Login, "on #%d: %s", thread.Number, body)
-	return thread.Comment(who, body)
+	thread.Comment(who, body)
 }
 
 // status waits for the gatekeeper to give a status a state, and words it.

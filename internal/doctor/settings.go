@@ -11,8 +11,6 @@ import (
 	"sallyport/config"
 )
 
-const minAdminKey = 16
-
 func checkFile(path string) []Finding {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
@@ -65,7 +63,7 @@ func judgeSettings(s config.Settings, forRepository bool) (problems []Finding) {
 	switch {
 	case s.AdminKey == "":
 		problems = append(problems, warning("there is no admin key, so nobody can manage the gateway", "Set SALLYPORT_ADMIN_KEY"+random))
-	case len(s.AdminKey) < minAdminKey:
+	case len(s.AdminKey) < config.MinKeyLength:
 		problems = append(problems, failed("the admin key is short enough to guess", "Set SALLYPORT_ADMIN_KEY"+random))
 	}
 	switch s.SecretKey {

@@ -47,7 +47,7 @@ func chooseAddresses(o Options, getenv func(string) string) (addresses, error) {
 	}
 	a.site = cmp.Or(a.site, publicSite)
 	site, err := url.Parse(a.site)
-	if err != nil || site.Path != "" || site.Scheme != "https" && !isLoopback(site.Hostname()) {
+	if err != nil || site.Path != "" || site.Scheme != "https" && !config.Loopback(site.Hostname()) {
 		return addresses{}, errors.New("GitHub's address must be https://HOST alone; name an organization with --org")
 	}
 	a.api = cmp.Or(a.api, apiOf(a.site))
@@ -82,12 +82,10 @@ func CheckPublicURL(publicURL, site string) error {
 	switch {
 	case err != nil:
 		return errors.New("the public URL is not a URL")
-	case hosted(site) && (isLoopback(u.Hostname()) || net.ParseIP(u.Hostname()).IsPrivate()):
+	case hosted(site) && (config.Loopback(u.Hostname()) || net.ParseIP(u.Hostname()).IsPrivate()):
 		return fmt.Errorf("GitHub cannot reach %s: the public URL must be on the Internet, through a proxy or a tunnel", u.Hostname())
-	case u.Scheme != "https" && !isLoopback(u.Hostname()):
+	case u.Scheme != "https" && !config.Loopback(u.Hostname()):
 		return errors.New("the public URL must be https://, since tokens travel to it")
 	}
 	return nil
 }
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

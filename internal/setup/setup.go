@@ -81,7 +81,7 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	defer listener.Close()
+	defer func() { _ = listener.Close() }()
 	if err := s.prepare(); err != nil {
 		return Result{}, err
 	}
@@ -153,7 +153,7 @@ func (s *session) recall(ctx context.Context, github config.GitHub) error {
 }
 
 func listen(address string) (net.Listener, error) {
-	if host, _, err := net.SplitHostPort(address); err != nil || !isLoopback(host) {
+	if host, _, err := net.SplitHostPort(address); err != nil || !config.Loopback(host) {
 		return nil, errors.New("--listen must be a loopback HOST:PORT; from another machine, forward that port with `ssh -L`")
 	}
 	listener, err := net.Listen("tcp", address)
