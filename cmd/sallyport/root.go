@@ -12,7 +12,6 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		demoCommand(),
-		demoCommand(),
 		serveCommand(),
 		digestCommand(),
 		refinementsCommand(),
@@ -22,7 +21,7 @@ func rootCommand() *cobra.Command {
 		backupCommand(),
 		group("audit", "Work with the audit log", auditVerifyCommand()),
 		group("config", "Work with a repository's sallyport.yml", configCheckCommand()),
-		group("gate", "Ask one of the gates, with no server", gateAuthorCommand(), gateVerdictCommand()), // gate subcommands
+		group("gate", "Ask one of the gates, with no server", gateAuthorCommand(), gateVerdictCommand()),
 	)
 	return root
 }

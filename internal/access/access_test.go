@@ -193,7 +193,7 @@ func TestOneDecisionAsksAboutEachPersonOnce(t *testing.T) {
 
 	var got []trust.Access
 	for _, party := range checker.WithBots(trust.DefaultBots()).Parties(t.Context(), parties) {
-		got = append(got, party.Decision.Access)
+		got = append(got, party.Access)
 	}
 	assert.Equal(t, []trust.Access{trust.Granted, trust.Granted, trust.Denied, trust.Granted, trust.Denied, trust.Denied}, got)
 	assert.Len(t, s.Requests(probeRoute), 3)

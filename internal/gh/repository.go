@@ -13,7 +13,6 @@ import (
 // Repository is a repository as GitHub has it now, under its current name.
 type Repository struct {
 	Repo
-	OwnerAccount  trust.Account
 	Private       bool
 	DefaultBranch string
 	URL           string
@@ -35,7 +34,7 @@ func (r repositoryJSON) repo() Repo { return Repo{r.ID, r.Owner.Login, r.Name} }
 // Repository reads a repository.
 func (c *Client) Repository(ctx context.Context, repo Repo) (Repository, error) {
 	r, err := get[repositoryJSON](ctx, c, repo.path(""))
-	return Repository{r.repo(), r.Owner, r.Private, r.DefaultBranch, r.URL, r.CloneURL}, err
+	return Repository{r.repo(), r.Private, r.DefaultBranch, r.URL, r.CloneURL}, err
 }
 
 // File reads a file on the default branch. ErrNotFound means that GitHub said
@@ -82,22 +81,6 @@ func (c *Client) branch(ctx context.Context, repo Repo, name string) (branchJSON
 func (c *Client) Branch(ctx context.Context, repo Repo, name string) (string, error) {
 	branch, err := c.branch(ctx, repo, name)
 	return branch.Commit.SHA, err
-}
-
-// CreateBranch creates a branch at sha. One that is there already, at that very
-// commit, is no error.
-func (c *Client) CreateBranch(ctx context.Context, repo Repo, name, sha string) error {
-	err := c.write(repeatable(ctx), http.MethodPost, repo.path("/git/refs"), map[string]string{"ref": "refs/heads/" + name, "sha": sha})
-	if StatusOf(err) != http.StatusUnprocessableEntity {
-		return err
-	}
-	switch tip, readErr := c.Branch(ctx, repo, name); {
-	case readErr == nil && tip == sha:
-		return nil
-	case readErr != nil && !Permanent(readErr):
-		return readErr
-	}
-	return err
 }
 
 // FastForward moves a branch to sha. GitHub answers 422 if that would drop a commit.

@@ -189,11 +189,6 @@ func TestWritesThatAreDoneAlreadySucceed(t *testing.T) {
 	m.on("POST", repoURL+"/actions/runs/9/cancel", reply(202, `{}`), reply(409, ""))
 	require.NoError(t, client.CancelWorkflowRun(ctx, widgets, 9))
 	require.NoError(t, client.CancelWorkflowRun(ctx, widgets, 9))
-
-	m.on("POST", repoURL+"/git/refs", reply(422, `{"message": "Reference already exists"}`))
-	m.on("GET", repoURL+"/branches/fix", reply(200, `{"commit": {"sha": "a"}}`))
-	require.NoError(t, client.CreateBranch(ctx, widgets, "fix", "a"))
-	assert.Equal(t, 422, StatusOf(client.CreateBranch(ctx, widgets, "fix", "b")))
 }
 
 func TestWritesNeverForceOrApprove(t *testing.T) {

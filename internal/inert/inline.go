@@ -193,7 +193,7 @@ func (l *inliner) flush() {
 	text := clean(l.pending.String())
 	l.pending.Reset()
 	previous := utf8.RuneError // markup, which may stand for anything
-	linked := false // the word may be a link so far, and an @ after a link is a mention
+	linked := false            // the word may be a link so far, and an @ after a link is a mention
 	for i, r := range text {
 		rest := text[i+utf8.RuneLen(r):]
 		next, _ := utf8.DecodeRuneInString(rest)
