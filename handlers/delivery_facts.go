@@ -56,7 +56,7 @@ func runFacts(run *runs.Run) *delivery.Run {
 	if run == nil {
 		return nil
 	}
-	f := &delivery.Run{Role: run.Role, HeadSHA: run.HeadSHA, Dismissed: run.Dismissed}
+	f := &delivery.Run{Role: run.Role, HeadSHA: run.HeadSHA, BaseRef: run.BaseRef, Dismissed: run.Dismissed}
 	switch {
 	case run.Tally != nil && run.Tally.Result == trust.Uncountable:
 		f.Problem = run.Tally.Reason

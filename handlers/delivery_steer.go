@@ -14,7 +14,7 @@ func (c *change) nudge(number int, sha string) {
 	open, err := delivery.Open(c.ctx, c.tx, c.repo.ID, number, sha)
 	c.ok(err)
 	for _, d := range open {
-		c.add(deliverJob{d.ID})
+		c.add(deliverJob{ID: d.ID})
 	}
 }
 
@@ -26,7 +26,7 @@ func (c *change) steer(apply func(*delivery.Delivery)) bool {
 		before := *d
 		apply(d)
 		c.saveDelivery(before, d)
-		c.add(deliverJob{d.ID})
+		c.add(deliverJob{ID: d.ID})
 	}
 	return len(open) > 0
 }

@@ -8,9 +8,11 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"sallyport/internal/audit"
 	"sallyport/internal/delivery"
+	"sallyport/internal/jobs"
 	"sallyport/internal/review"
 	"sallyport/internal/runs"
 	"sallyport/internal/store"
@@ -25,7 +27,8 @@ const blindRetries = 4
 // deliverJob moves a delivery as far as the facts allow. It can be added at any
 // time, any number of times.
 type deliverJob struct {
-	ID string `json:"id"`
+	ID   string    `json:"id"`
+	Wake time.Time `json:"wake,omitzero"` // the moment that it is to act on, if it has one
 }
 
 func (deliverJob) Kind() string { return "deliver" }
@@ -36,8 +39,12 @@ func (h *Handlers) deliver(ctx context.Context, job deliverJob, failures int) er
 		return err
 	}
 	defer unlock()
+	// Jobs are started by the database's clock, and deadlines are judged by ours.
+	early := time.Now().Before(job.Wake)
 	for {
-		if err := h.stepDelivery(ctx, job.ID, failures); !errors.Is(err, delivery.ErrChanged) {
+		if err := h.stepDelivery(ctx, job.ID, failures); err == nil && early {
+			return jobs.Later{At: job.Wake}
+		} else if !errors.Is(err, delivery.ErrChanged) {
 			return err
 		}
 	}
@@ -68,6 +75,9 @@ func (h *Handlers) stepDelivery(ctx context.Context, id string, failures int) er
 	} else if blind || readErr == nil {
 		d, action = delivery.Step(d, facts)
 	}
+	if readErr != nil {
+		action.WakeAt = time.Time{} // this job fails, and so comes again itself
+	}
 	if action == (delivery.Action{}) && reflect.DeepEqual(d, *stored) {
 		return readErr
 	}
@@ -85,9 +95,9 @@ func (h *Handlers) stepDelivery(ctx context.Context, id string, failures int) er
 			d.Started(next.ID)
 		}
 		if action.WakeAt.After(facts.Now) {
-			c.addAt(action.WakeAt, deliverJob{d.ID})
+			c.addAt(action.WakeAt, deliverJob{d.ID, action.WakeAt})
 		} else if !action.WakeAt.IsZero() {
-			c.add(deliverJob{d.ID})
+			c.add(deliverJob{ID: d.ID})
 		}
 		c.saveDelivery(*stored, &d)
 	}))

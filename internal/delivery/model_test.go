@@ -24,7 +24,7 @@ type world struct {
 	commits int
 	pull    *Pull
 	checks  map[string][]Check
-	clean   map[string]bool // by commit: how its last review went
+	clean   map[string]bool // by base and commit: how its last review went
 	runs    map[string]*Run
 }
 
@@ -59,7 +59,7 @@ func (w *world) step() {
 	if w.d.Phase == Ready && !w.d.Paused {
 		head := w.pull.HeadSHA
 		require.Equal(w.t, head, w.d.HeadSHA)
-		require.True(w.t, w.clean[head], "ready without a converged review of the head")
+		require.True(w.t, w.clean[w.pull.BaseRef+head], "ready without a converged review of the head")
 		require.Contains(w.t, w.checks[head], Check{Name: "test", Result: Passed})
 		for _, check := range w.checks[head] {
 			require.Equal(w.t, Passed, check.Result)
@@ -87,7 +87,7 @@ func (w *world) work() {
 		run.HeadSHA = "main"
 		return
 	case run.HeadSHA == "":
-		run.HeadSHA = w.pull.HeadSHA
+		run.HeadSHA, run.BaseRef = w.pull.HeadSHA, w.pull.BaseRef
 		return
 	}
 	switch run.Active = false; {
@@ -95,7 +95,7 @@ func (w *world) work() {
 		run.Problem = "it crashed"
 	case run.Role.Reviews():
 		run.Converged = w.chance(60)
-		w.clean[run.HeadSHA] = run.Converged
+		w.clean[run.BaseRef+run.HeadSHA] = run.Converged
 	case w.chance(10):
 		run.Dismissed = 1
 	case w.pull == nil:
@@ -147,6 +147,8 @@ func (w *world) happen() {
 		w.pull.HeadSHA = fmt.Sprint("commit", 1+w.random.IntN(w.commits))
 	case roll < 83:
 		w.pull.Merge = []trust.MergeState{trust.Mergeable, trust.Mergeable, trust.Conflicting, trust.MergeUnknown}[w.random.IntN(4)]
+	case roll < 84:
+		w.pull.BaseRef = []string{"main", "release"}[w.random.IntN(2)]
 	case roll < 86:
 		w.report(fmt.Sprint("commit", 1+w.random.IntN(w.commits)))
 	default:

@@ -30,7 +30,8 @@ type Run struct {
 	Role    trust.Role
 	Active  bool
 	Problem string // why it gave nothing usable
-	HeadSHA string // what it was pinned to, if it started
+	// What it was pinned to, if it started.
+	HeadSHA, BaseRef string
 
 	Converged bool // by our count
 
@@ -48,8 +49,12 @@ type Action struct {
 // Reviewed reports whether run is a finished review of the delivery's head, so
 // that the next step turns on evidence.
 func (d *Delivery) Reviewed(run *Run) bool {
-	return run != nil && run.Role.Reviews() && !run.Active && run.Problem == "" && run.HeadSHA == d.HeadSHA
+	return run != nil && run.Role.Reviews() && !run.Active && run.Problem == "" && d.pinned(run)
 }
+
+// pinned reports whether the run saw what would now be merged: the same commit
+// against another base is another change.
+func (d *Delivery) pinned(run *Run) bool { return run.HeadSHA == d.HeadSHA && run.BaseRef == d.BaseRef }
 
 // Step returns the delivery as the facts leave it. It goes by what is so, never
 // by what was announced, so a late, repeated or missing event cannot mislead it.
@@ -103,7 +108,7 @@ func (d *Delivery) close(f Facts) bool {
 }
 
 // follow moves to the pull request's present head, and returns the phase's run
-// unless that is a finished review of some other commit.
+// unless that is a finished review of some other commit or base.
 func (d *Delivery) follow(f Facts) *Run {
 	run := f.Run
 	if f.Pull == nil {
@@ -120,7 +125,7 @@ func (d *Delivery) follow(f Facts) *Run {
 	if moved {
 		d.Enter(Verifying, "the pull request has changed", f.Now)
 	}
-	if run != nil && !run.Active && (moved || run.Role.Reviews() && run.HeadSHA != "" && run.HeadSHA != d.HeadSHA) {
+	if run != nil && !run.Active && (moved || run.Role.Reviews() && run.HeadSHA != "" && !d.pinned(run)) {
 		d.RunID = ""
 		return nil
 	}

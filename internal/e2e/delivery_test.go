@@ -81,7 +81,7 @@ func TestDeliveryThroughARedRound(t *testing.T) {
 	require.Contains(t, s.status(second, deliveryStatus, "pending"), "none has passed", "the first commit's check counts for nothing")
 	s.Hub.ResetRequests()
 	s.settle()
-	require.Empty(t, s.Hub.Requests(""), "a waiting delivery asks for nothing")
+	require.Empty(t, s.Hub.Requests("/repos/**"), "a waiting delivery asks for nothing")
 
 	s.Repo.Check(second, passing)
 	s.status(second, deliveryStatus, "success")
@@ -268,4 +268,53 @@ func TestTheIssuesAuthorIsGatedBeforeEveryPhase(t *testing.T) {
 	s.report(implementer, "Done.")
 	require.Contains(t, s.status(head, deliveryStatus, "failure"), "the issue's author is not trusted")
 	s.noDispatch()
+}
+
+func TestANewBaseDuringADeliverysReviewNeedsAnother(t *testing.T) {
+	s := play(t, stage.Options{})
+	_, pr, reviewer := s.delivering(someFix)
+	s.Repo.Check(pr.Head(), passing)
+	s.Repo.Commit(s.Maintainer, "release", "Branch", nil)
+	pr.Retarget(s.Maintainer, "release")
+	s.settle()
+	s.report(reviewer, cleanReport)
+	s.settle()
+	require.Equal(t, "pending", s.Repo.Status(pr.Head(), deliveryStatus).State)
+	reviewer = s.next()
+	require.Equal(t, "release", reviewer.BaseRef)
+	s.report(reviewer, cleanReport)
+	s.status(pr.Head(), deliveryStatus, "success")
+}
+
+// deliveryJobs counts those that are still to run.
+func (s *scene) deliveryJobs() int {
+	n, err := store.One(s.ctx, s.Service.DB, store.Value[int], `SELECT count(*) FROM river_job WHERE kind = 'deliver' AND finalized_at IS NULL`)
+	require.NoError(s.t, err)
+	return n
+}
+
+func TestADeadlineSurvivesAJobThatComesEarly(t *testing.T) {
+	s := play(t, stage.Options{})
+	_, _, reviewer := s.delivering(someFix)
+	s.report(reviewer, cleanReport)
+	s.settle()
+	s.hurry("deliver") // as when the database's clock is ahead of ours
+	s.settle()
+	require.Equal(t, 1, s.deliveryJobs())
+}
+
+func TestAnOutageDoesNotMultiplyADeliverysJobs(t *testing.T) {
+	s := play(t, stage.Options{})
+	_, pr, reviewer := s.delivering(someFix)
+	pr.Push(s.Maintainer, nil)
+	s.settle()
+	s.Hub.Inject(ghsim.Fault{Route: "GET /repos/*/*/pulls/*", Status: 403})
+	s.report(reviewer, cleanReport)
+	before := s.deliveryJobs()
+	s.until("several tries", func() bool {
+		s.hurry("deliver")
+		most, err := store.One(s.ctx, s.Service.DB, store.Value[int], `SELECT max(attempt) FROM river_job WHERE kind = 'deliver'`)
+		return err == nil && most > 6
+	})
+	require.Equal(t, before, s.deliveryJobs())
 }
