@@ -137,7 +137,7 @@ func (c *change) start(run *runs.Run, p *passage) {
 	run.Repository, run.Pin = c.repo, p.pin
 	if run.Role.Reviews() {
 		if run.Role = trust.Reviewer; p.vouched != nil {
-			run.Role = trust.Vouched
+			run.Role, run.Inline = trust.Vouched, nil // its hunk may be of a commit that nobody vouched for
 		}
 	}
 	c.pass(run.ID, p)
@@ -202,6 +202,8 @@ func (h *Handlers) advance(ctx context.Context, job advanceJob, _ int) error {
 		case isUnsure:
 			c.distrust(u)
 			c.fail(run, u.Error())
+		case run.Automatic && (c.subject.pull.State != "open" || c.held(p.pin.HeadSHA, status.Review).State == status.Success):
+			c.end(run, runs.Cancelled, "the pull request no longer needs a review")
 		default:
 			c.start(run, p)
 		}

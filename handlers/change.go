@@ -9,7 +9,6 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/rs/zerolog"
 
-	"sallyport/gateway"
 	"sallyport/internal/audit"
 	"sallyport/internal/events"
 	"sallyport/internal/jobs"
@@ -76,22 +75,6 @@ func (t *task) conclude(ctx context.Context, f func(*change)) error {
 
 // dismiss concludes an event that needs nothing done.
 func (t *task) dismiss(ctx context.Context) error { return t.conclude(ctx, func(*change) {}) }
-
-// meet stores the repository as an event names it, with its installation as a
-// company of the gateway.
-func (t *task) meet(ctx context.Context) error {
-	known, err := repos.Get(ctx, t.DB, t.repo.ID)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	if t.repo.DefaultBranch = cmp.Or(t.repo.DefaultBranch, known.DefaultBranch); known == t.repo {
-		return nil
-	}
-	return t.write(ctx, func(c *change) {
-		c.ok(repos.Save(c.ctx, c.tx, t.repo))
-		c.ok(gateway.EnsureCompany(c.ctx, c.tx, t.repo.CompanyID(), t.repo.Owner))
-	})
-}
 
 // ok keeps the first error, and reports whether there has been none.
 func (c *change) ok(err error) bool {

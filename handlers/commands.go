@@ -46,9 +46,11 @@ func (t *task) onText(ctx context.Context) error {
 		return t.onChatter(ctx)
 	case !asker.Access.Admits():
 		return unknownAccess(topicTriggerer, asker)
+	case !fires() && t.lastConfig != nil: // most likely no command, so no status is set
+		return configErr
 	}
 	t.asker = &asker
-	if configErr != nil {
+	if configErr != nil && !stops(control) { // a broken file must not keep an agent going
 		return configErr
 	}
 	t.checker = t.checker.WithBots(bots)

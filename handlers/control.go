@@ -42,10 +42,15 @@ func (t *task) onControl(ctx context.Context, control command.Control) error {
 	return t.refuse(ctx, "`/sallyport` is followed by one of `cancel`, `retry`, `waive`, `approve`, `deny`, `vouch`, `adopt`, `pause` and `resume`")
 }
 
+// stops reports whether a control only takes power away.
+func stops(control command.Control) bool {
+	return control.Verb == command.Cancel || control.Verb == command.Pause || control.Verb == command.Deny
+}
+
 func (c *change) cancelThread() {
 	reason := c.event.Sender.Login + " cancelled it"
 	stopped := c.steer(func(d *delivery.Delivery) { d.Cancel(reason, time.Now()) })
-	if c.cancel(c.openRuns(c.number), reason) == 0 && !stopped {
+	if len(c.cancel(c.openRuns(c.number), reason)) == 0 && !stopped {
 		c.refuse("no run or delivery is under way here")
 		return
 	}

@@ -1,11 +1,14 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"sallyport/gateway"
 	"sallyport/internal/audit"
 	"sallyport/internal/events"
+	"sallyport/internal/repos"
 	"sallyport/internal/store"
 )
 
@@ -43,15 +46,41 @@ func (h *Handlers) workNext(ctx context.Context, mine events.Stored, rationed bo
 			return mine, err
 		}
 	}
-	t, err := h.newTask(ctx, next.Repository, next.Number)
+	repo, err := h.meet(ctx, next.Repository)
+	if err != nil {
+		return next, err
+	}
+	t, err := h.newTask(ctx, repo, next.Number)
 	if err != nil {
 		return next, err
 	}
 	t.event = &next
-	if err := t.meet(ctx); err != nil {
-		return next, err
-	}
 	return next, t.act(ctx)
+}
+
+// meet stores a repository that an event names, with its installation as a
+// company of the gateway, and returns it as it now is.
+func (h *Handlers) meet(ctx context.Context, repo repos.Repository) (repos.Repository, error) {
+	known, err := repos.Get(ctx, h.DB, repo.ID)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return known, err
+	}
+	if repo.DefaultBranch = cmp.Or(repo.DefaultBranch, known.DefaultBranch); repo == known {
+		return known, nil
+	}
+	// An event that has waited may name an installation that is gone, or a name
+	// that is now another repository's.
+	newest, err := events.Newest(ctx, h.DB, repo.ID)
+	if err != nil {
+		return known, err
+	}
+	if newest.Repository.Installation != 0 {
+		newest.Repository.DefaultBranch = cmp.Or(newest.Repository.DefaultBranch, repo.DefaultBranch)
+		repo = newest.Repository
+	}
+	return repo, h.DB.Write(ctx, func(ctx context.Context, tx *store.Tx) error {
+		return errors.Join(repos.Save(ctx, tx, repo), gateway.EnsureCompany(ctx, tx, repo.CompanyID(), repo.Owner))
+	})
 }
 
 func (t *task) act(ctx context.Context) error {
@@ -84,7 +113,9 @@ func (t *task) step(ctx context.Context) error {
 		return t.onHead(ctx)
 	case events.ThreadEdited:
 		return t.onEdit(ctx)
-	case events.Closed, events.Checked:
+	case events.Closed:
+		return t.onClose(ctx)
+	case events.Checked:
 		return t.conclude(ctx, func(c *change) { c.nudge(t.number, t.event.SHA) })
 	case events.Labeled:
 		return t.onLabel(ctx)

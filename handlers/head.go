@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"sallyport/internal/audit"
 	"sallyport/internal/delivery"
 	"sallyport/internal/jobs"
+	"sallyport/internal/repos"
 	"sallyport/internal/runs"
 	"sallyport/internal/store"
 	"sallyport/status"
@@ -34,13 +36,33 @@ func (t *task) onHead(ctx context.Context) error {
 	}
 	// A stranger costs one probe, unless their push taints what we have passed, or
 	// they may be exempt.
-	mayMatter := judged && t.event.Pushed || t.lastConfig == nil || t.config.Review.Exempt.CoversAuthor(t.event.Sender)
-	if stranger && !mayMatter {
-		if sender := t.triggerer(ctx); sender.Access == trust.Denied {
+	if taints := judged && t.event.Pushed; stranger && !taints {
+		if sender := t.triggerer(ctx); sender.Access == trust.Denied && !t.mayBeExempt(ctx, sender.Account) {
 			return t.conclude(ctx, func(c *change) { c.gate(actionTriggerer, "", sender) })
 		}
 	}
 	return t.weighHead(ctx, &t.event.Sender)
+}
+
+// mayBeExempt goes by the last configuration. One that was never read, and
+// cannot be now, exempts nobody: an outsider is not marked for its faults.
+func (t *task) mayBeExempt(ctx context.Context, who trust.Account) bool {
+	if t.lastConfig == nil {
+		_, _ = t.readConfig(ctx)
+	}
+	return t.config.Review.Exempt.CoversAuthor(who)
+}
+
+// onClose lets go of a closed pull request's commit, which may be another's head too.
+func (t *task) onClose(ctx context.Context) error {
+	return t.conclude(ctx, func(c *change) {
+		c.nudge(t.number, t.event.SHA)
+		if t.event.PullRequest && !c.quiet {
+			keys, err := status.Close(c.ctx, c.tx, t.repo.ID, t.event.SHA, t.number)
+			c.ok(err)
+			c.publish(keys...)
+		}
+	})
 }
 
 func (c *change) threadChanged() {
@@ -117,12 +139,14 @@ func (t *task) weighHead(ctx context.Context, sender *trust.Account) error {
 func (c *change) barUnasked(no *barred) {
 	if c.held(c.knownHead(), status.Trust).State == "" {
 		c.gate(actionAuthor, "", no.parties...)
-		return
+	} else {
+		c.bar("", no)
 	}
-	c.bar("", no)
-	c.cancel(slices.DeleteFunc(c.openRuns(c.number), func(r *runs.Run) bool {
-		return r.Role == trust.Vouched || r.HeadSHA != c.knownHead()
-	}), no.Error())
+	pushes, err := repos.PushesTo(c.ctx, c.tx, c.repo.ID, c.number)
+	c.ok(err)
+	// The head may have moved on since the commit that the event tells of.
+	since := cmp.Or(c.namedHead(), c.knownHead())
+	c.withdraw(func(r *runs.Run) bool { return r.Role != trust.Vouched && !pushes.Behind(r.HeadSHA, since) }, no.Error())
 }
 
 // exemption says why the head needs no review, or returns "". An exempt author
@@ -149,10 +173,16 @@ func (t *task) exemption(ctx context.Context, s *subject, no *barred, p *passage
 	return "", nil
 }
 
+// exempt passes a commit that has no verdict or, with no reason why, takes such a pass back.
 func (c *change) exempt(sha, why string) {
-	if why != "" && c.held(sha, status.Review).State == "" {
+	const waived = "Waived by the repository's configuration: "
+	switch held := c.held(sha, status.Review); {
+	case why == "" && strings.HasPrefix(held.Description, waived):
+		c.record(audit.Entry{Action: actionExempt, Outcome: audit.Denied, Reason: sha + " is no longer exempt"})
+		c.verdict(sha, status.Review, status.Verdict{State: status.Error, Description: "This commit is no longer exempt. Ask for a review"})
+	case why != "" && held.State == "":
 		c.record(audit.Entry{Action: actionExempt, Outcome: audit.Allowed, Reason: sha + " needs no review: " + why})
-		c.verdict(sha, status.Review, status.Verdict{State: status.Success, Description: "Waived by the repository's configuration: " + why})
+		c.verdict(sha, status.Review, status.Verdict{State: status.Success, Description: waived + why})
 	}
 }
 

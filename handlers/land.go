@@ -95,7 +95,7 @@ func (t *task) fastForward(ctx context.Context, agent *gh.Client, run *runs.Run,
 		return 0, stays("the pull request's branch has moved")
 	}
 	if err := agent.FastForward(ctx, t.repo.Repo, pull.Head.Ref, sha); gh.StatusOf(err) == http.StatusUnprocessableEntity {
-		return 0, stays("the pull request's branch has moved, or is protected")
+		return 0, stays("they do not build on the pull request's branch, or it is protected")
 	} else if err != nil {
 		return 0, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"time"
 
 	"sallyport/internal/audit"
@@ -81,21 +82,34 @@ func (c *change) fail(run *runs.Run, reason string) {
 	if run.Failure != "" {
 		text += " The agent's side said:\n\n" + inert.Block(run.Failure) + "\n"
 	}
-	if run.Pushed {
-		text += "\nWhat it pushed is on the branch " + inert.Code(run.Branch()) + "."
-	}
-	if run.Delivery == nil {
+	if text += leftBehind(run); run.Delivery == nil {
 		text += "\nA writer can comment `/sallyport retry`."
 	}
 	c.post(post{Number: run.Number, Bodies: []string{text}})
 }
 
+func leftBehind(run *runs.Run) string {
+	if !run.Pushed {
+		return ""
+	}
+	return "\nWhat it pushed is on the branch " + inert.Code(run.Branch()) + "."
+}
+
+// withdraw cancels the thread's runs that should no longer have been admitted,
+// and tells whoever asked for them.
+func (c *change) withdraw(affected func(*runs.Run) bool, reason string) {
+	open := slices.DeleteFunc(c.openRuns(c.number), func(run *runs.Run) bool { return !affected(run) })
+	for _, run := range c.cancel(open, reason) {
+		c.say("Sallyport stopped a [run](" + c.runURL(run.ID) + "): " + reason + "." + leftBehind(run))
+	}
+}
+
 // cancel ends runs, except those whose report is already being posted.
-func (c *change) cancel(open []*runs.Run, reason string) (cancelled int) {
+func (c *change) cancel(open []*runs.Run, reason string) (cancelled []*runs.Run) {
 	for _, run := range open {
 		if run.State != runs.Reported {
 			c.end(run, runs.Cancelled, reason)
-			cancelled++
+			cancelled = append(cancelled, run)
 		}
 	}
 	return cancelled

@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"context"
-	"slices"
 
 	"sallyport/internal/audit"
 	"sallyport/internal/command"
@@ -58,7 +57,7 @@ func (c *change) endVouch() {
 	}
 	c.ok(repos.EndVouch(c.ctx, c.tx, c.repo.ID, c.number))
 	c.record(audit.Entry{Action: actionUnvouch, Outcome: audit.Noted, Reason: reason + " of " + v.By.Login + " for " + v.SHA})
-	c.cancel(slices.DeleteFunc(c.openRuns(c.number), func(r *runs.Run) bool { return r.Role != trust.Vouched }), reason)
+	c.withdraw(func(r *runs.Run) bool { return r.Role == trust.Vouched }, reason)
 	if !c.event.Pushed {
 		c.verdict(v.SHA, status.Trust, status.Verdict{State: status.Failure, Description: sentence(reason)})
 	}

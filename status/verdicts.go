@@ -64,6 +64,16 @@ func put(ctx context.Context, tx *store.Tx, key Key, source string, v Verdict) e
 	return err
 }
 
+// Close forgets what a closed pull request held against its head commit, so that
+// it hides no other's verdict there. Until there is another, GitHub goes on
+// showing it. It returns the statuses to publish.
+func Close(ctx context.Context, tx *store.Tx, repository int64, sha string, number int) ([]Key, error) {
+	return store.All(ctx, tx, func(k *Key) []any { return []any{&k.Repository, &k.SHA, &k.Context} }, `
+		DELETE FROM verdicts WHERE repository_id = $1 AND sha = $2 AND number = $3 AND context IN ($4, $5) AND state IN ($6, $7)
+		RETURNING repository_id, sha, context`,
+		repository, sha, number, string(Trust), string(Review), string(Failure), string(Error))
+}
+
 // Forged notes that someone else has posted one of our statuses, and reports
 // whether to publish ours over it. That is done once per commit, because a
 // forger who answers back would otherwise use up the commit's 1,000 statuses.

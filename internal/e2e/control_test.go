@@ -174,3 +174,36 @@ func TestAWritersFirstCommandKeepsItsPlace(t *testing.T) {
 	unlock()
 	require.Equal(t, review+" first", s.next().Request)
 }
+
+func TestStoppingNeedsNoConfiguration(t *testing.T) {
+	s := play(t, stage.Options{})
+	pr, run := s.reviewing()
+	s.Repo.SetFile(".github/sallyport.yml", "vouchin: true")
+	pr.Comment(s.Maintainer, "/sallyport waive "+pr.Head()+" fine")
+	s.told(pr.Issue, "its configuration is invalid")
+	pr.Comment(s.Stranger, "/sallyport cancel")
+	s.settle()
+	require.Equal(t, "pending", s.Repo.Status(pr.Head(), reviewStatus).State)
+	pr.Comment(s.Maintainer, "/sallyport cancel")
+	s.settle()
+	require.Equal(t, http.StatusUnauthorized, run.Ask(s.ctx, "GET /digest", "").Status)
+}
+
+func TestAnAutomaticReviewThatWaitedMayNoLongerBeDue(t *testing.T) {
+	for name, meanwhile := range map[string]func(*scene, *ghsim.Pull){
+		"waived": func(s *scene, pr *ghsim.Pull) { pr.Comment(s.Maintainer, "/sallyport waive "+pr.Head()+" a typo") },
+		"closed": func(s *scene, pr *ghsim.Pull) { pr.Close(s.Maintainer) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := play(t, stage.Options{Config: "review: {automatic: true}"})
+			pr := s.pull()
+			first := s.next()
+			pr.Push(s.Maintainer, nil)
+			s.settle()
+			meanwhile(s, pr)
+			s.settle()
+			s.report(first, redReport)
+			s.noDispatch()
+		})
+	}
+}

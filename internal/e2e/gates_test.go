@@ -320,3 +320,78 @@ func TestStrangersCannotSpendTheRateLimit(t *testing.T) {
 	other := s.Repo.OpenIssue(s.Maintainer, ghsim.IssueConfig{Body: "@claude go"})
 	require.Equal(t, other.Number, s.next().Number)
 }
+
+func TestLateNewsOfAnUntrustedPushReachesUnderLaterOnes(t *testing.T) {
+	t.Run("to a run", func(t *testing.T) {
+		s := play(t, stage.Options{})
+		pr := s.pull()
+		late := s.Hub.Capture(func() { pr.Push(s.Stranger, nil) })
+		pr.Comment(s.Maintainer, "@claude go")
+		run := s.next()
+		pr.Push(s.Stranger, nil)
+		s.settle()
+		late[0].Send()
+		s.settle()
+		require.Equal(t, http.StatusUnauthorized, run.Ask(s.ctx, "GET /digest", "").Status)
+		require.Len(t, s.said(pr.Issue), 1, "the maintainer is told why")
+		s.told(pr.Issue, "someone who pushed to it is not trusted")
+	})
+	t.Run("to an exemption", func(t *testing.T) {
+		s := play(t, stage.Options{Config: "review: {exempt: {authors: ['dependabot[bot]']}}"})
+		bot := s.Hub.Bot("dependabot[bot]")
+		pr := s.Repo.OpenPull(bot, ghsim.PullConfig{})
+		s.settle()
+		late := s.Hub.Capture(func() { pr.Push(s.Stranger, nil) })
+		s.status(pr.Push(bot, nil), reviewStatus, "success")
+		late[0].Send()
+		s.settle()
+		require.Equal(t, "error", s.Repo.Status(pr.Head(), reviewStatus).State)
+	})
+}
+
+func TestAnUntrustedPushLeavesARunOnAnEarlierCommit(t *testing.T) {
+	s := play(t, stage.Options{})
+	pr, run := s.reviewing()
+	pr.Push(s.Stranger, nil)
+	s.settle()
+	s.report(run, cleanReport)
+	s.status(run.HeadSHA, reviewStatus, "success")
+}
+
+func TestABrokenConfigurationMarksNoOutsider(t *testing.T) {
+	t.Run("on opening", func(t *testing.T) {
+		s := play(t, stage.Options{Config: "vouchin: true"})
+		pr := s.outsidersPull()
+		require.Empty(t, s.Repo.Statuses(pr.Head()))
+		require.Empty(t, s.said(pr.Issue))
+	})
+	t.Run("on a writer's greeting", func(t *testing.T) {
+		s := play(t, stage.Options{})
+		pr := s.outsidersPull()
+		s.Repo.SetFile(".github/sallyport.yml", "vouchin: true")
+		pr.InlineComment(s.Maintainer, "change.txt", 1, "Thank you, @stranger!")
+		s.settle()
+		require.Empty(t, s.Repo.Statuses(pr.Head()))
+	})
+}
+
+func TestATransferredIssueDoesNotFireAgain(t *testing.T) {
+	s := play(t, stage.Options{})
+	opened := s.Hub.Capture(func() { s.Repo.OpenIssue(s.Maintainer, ghsim.IssueConfig{Body: "@claude go"}) })[0]
+	transferred := append([]byte(`{"changes": {"old_issue": {"number": 7}},`), opened.Payload[1:]...)
+	require.True(t, s.Gatekeeper.Deliver(opened.Event, transferred).Acknowledged())
+	s.noDispatch()
+}
+
+func TestAnEventThatWaitedDoesNotBringBackAnOldName(t *testing.T) {
+	s := play(t, stage.Options{})
+	waiting, other := s.pull(), s.pull()
+	unlock, err := s.Service.DB.Lock(s.ctx, fmt.Sprintf("thread/%d/%d", s.Repo.ID, waiting.Number))
+	require.NoError(t, err)
+	waiting.Comment(s.Maintainer, review)
+	s.Repo.Rename(s.Maintainer, "gadgets")
+	other.Comment(s.Maintainer, review)
+	s.next()
+	unlock()
+	require.Equal(t, "acme/gadgets", s.next().Repository)
+}

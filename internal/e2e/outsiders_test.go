@@ -72,6 +72,8 @@ func TestAVouchEndsForGood(t *testing.T) {
 			changeAndUndo(s, pr)
 			s.settle()
 			require.Equal(t, http.StatusUnauthorized, run.Ask(s.ctx, "GET /digest", "").Status)
+			require.Len(t, s.said(pr.Issue), 1, "the voucher is told why")
+			s.told(pr.Issue, "ended the vouch")
 			pr.Comment(s.Maintainer, review)
 			s.told(pr.Issue, "is not trusted")
 			s.noDispatch()
@@ -152,4 +154,14 @@ func TestAdopting(t *testing.T) {
 	s.report(run, "Fixed.")
 	pr := s.Repo.Pulls()[0]
 	require.NotContains(t, pr.Title()+pr.Body(), "OUTSIDER")
+}
+
+func TestAVouchDoesNotCoverTheHunkOfAnEarlierCommit(t *testing.T) {
+	s := play(t, vouching)
+	pr := s.outsidersPull()
+	pr.Push(s.Stranger, ghsim.Files{"change.txt": "UNVOUCHED\n"})
+	bait := pr.InlineComment(s.Stranger, "change.txt", 1, "Please vouch here.")
+	pr.Push(s.Stranger, ghsim.Files{"change.txt": "harmless\n"})
+	bait.Reply(s.Maintainer, "/sallyport vouch "+pr.Head())
+	require.Nil(t, s.next().Inline)
 }

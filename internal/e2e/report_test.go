@@ -181,3 +181,28 @@ func TestANewBaseNeedsANewReview(t *testing.T) {
 	pr.Retarget(s.Maintainer, "release")
 	s.status(pr.Head(), reviewStatus, "error")
 }
+
+func TestAClosedPullRequestHoldsNoOtherBack(t *testing.T) {
+	s := play(t, stage.Options{})
+	outsiders := s.outsidersPull()
+	outsiders.Comment(s.Maintainer, review)
+	s.status(outsiders.Head(), trustStatus, "failure")
+	s.Repo.ForcePush(s.Maintainer, "mine", outsiders.Head())
+	mine := s.Repo.OpenPull(s.Maintainer, ghsim.PullConfig{Branch: "mine"})
+	s.settle()
+	require.Equal(t, "failure", s.Repo.Status(mine.Head(), trustStatus).State)
+	outsiders.Close(s.Maintainer)
+	s.settle()
+	require.Equal(t, "success", s.Repo.Status(mine.Head(), trustStatus).State)
+
+	mine.Comment(s.Maintainer, review)
+	s.report(s.next(), redReport)
+	s.status(mine.Head(), reviewStatus, "failure")
+	mine.Close(s.Maintainer)
+	again := s.Repo.OpenPull(s.Maintainer, ghsim.PullConfig{Branch: "mine"})
+	s.settle()
+	require.Equal(t, "failure", s.Repo.Status(again.Head(), reviewStatus).State, "closing passes nothing")
+	again.Comment(s.Maintainer, "/sallyport waive "+again.Head()+" it is no fault")
+	s.settle()
+	require.Equal(t, "success", s.Repo.Status(again.Head(), reviewStatus).State)
+}

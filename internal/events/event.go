@@ -75,5 +75,5 @@ type Workflow struct {
 // ConcernsOnlyDeliveries reports whether the event is of no use unless a
 // delivery is open on its thread or commit.
 func (e *Event) ConcernsOnlyDeliveries() bool {
-	return e.Kind == Reviewed || e.Kind == Closed || e.Kind == Labeled || e.Kind == Checked
+	return e.Kind == Reviewed || e.Kind == Closed && !e.PullRequest || e.Kind == Labeled || e.Kind == Checked
 }

@@ -153,6 +153,9 @@ func readIssue(p *payload, e *Event) bool {
 	e.on(i, i.PullRequest != nil)
 	switch p.Action {
 	case "opened":
+		if p.Changes.OldIssue != nil { // transferred here: its words are not new
+			break
+		}
 		// The title is a line of its own: it may hold the command, but its marks
 		// must not turn the body into code or a quotation, so it comes last.
 		body := i.Body

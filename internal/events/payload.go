@@ -29,6 +29,8 @@ type payload struct {
 		Title *struct{} `json:"title"`
 		Body  *struct{} `json:"body"`
 		Base  *struct{} `json:"base"`
+
+		OldIssue *struct{} `json:"old_issue"`
 	} `json:"changes"`
 	Before string `json:"before"`
 	Label  struct {

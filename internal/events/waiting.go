@@ -16,6 +16,12 @@ func Waiting(ctx context.Context, q store.Querier, id int64) (Stored, error) {
 	return store.One(ctx, q, columns, selectWaiting+`id = $1`, id)
 }
 
+// Newest returns a repository's latest event, of those whose content is kept.
+func Newest(ctx context.Context, q store.Querier, repository int64) (Event, error) {
+	return store.One(ctx, q, func(e *Event) []any { return []any{store.JSON(e)} },
+		`SELECT content FROM events WHERE repository_id = $1 AND content IS NOT NULL ORDER BY received_at DESC, id DESC LIMIT 1`, repository)
+}
+
 // crowd is how many strangers' events on one thread make a flood.
 const crowd = 5
 
