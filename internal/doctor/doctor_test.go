@@ -214,7 +214,9 @@ func TestEachFault(t *testing.T) {
 			one("FAILED public URL: …does not answer…sallyport serve"),
 		},
 		"a proxy with no service": {
-			func(w *world) { w.publish(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }) },
+			func(w *world) {
+				w.publish(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
+			},
 			one("FAILED public URL: …/readyz answers HTTP 502"),
 		},
 		"a sign-in before the service": {
