@@ -16,6 +16,7 @@ import (
 	"sallyport/internal/ghsim"
 	"sallyport/internal/stage"
 	"sallyport/internal/stage/stagetest"
+	"sallyport/internal/store"
 )
 
 const (
@@ -102,15 +103,16 @@ func (w *workload) ask(th thread) {
 		w.say(th.Issue, asker, text)
 		w.given.Add(1)
 	}
-	for waited := 0; waited < 40 && w.ctx.Err() == nil; waited++ {
-		var open bool
-		err := w.db.QueryRowContext(w.ctx, `SELECT EXISTS (SELECT 1 FROM events WHERE NOT done AND repository_id = $1 AND number = $2)
-			OR EXISTS (SELECT 1 FROM runs WHERE NOT ended AND repository_id = $1 AND number = $2)`, th.Repo.ID, th.Number).Scan(&open)
-		if err == nil && !open {
-			return
-		}
-		time.Sleep(500 * time.Millisecond)
+	// A run whose claim's answer was lost waits for a webhook that may be missed.
+	for waited := 0; waited < 60 && (w.has(`events WHERE NOT done`, th.Issue) || w.has(`runs WHERE NOT ended`, th.Issue)); waited++ {
+		time.Sleep(time.Second)
 	}
+}
+
+// has reports whether a thread has rows of some kind.
+func (w *workload) has(rows string, on *ghsim.Issue) bool {
+	found, _ := store.One(w.ctx, w.db, store.Value[bool], `SELECT EXISTS (SELECT 1 FROM `+rows+` AND repository_id = $1 AND number = $2)`, on.Repo.ID, on.Number)
+	return found // the test is over if it fails
 }
 
 // say comments, and sends the webhook until it is acknowledged. One that was
@@ -159,8 +161,9 @@ func (w *workload) agent(workflow ghsim.WorkflowRun) {
 // takeNote repeats a call until it has an answer, while the maintainer approves
 // it, again if nothing comes of that.
 func (w *workload) takeNote(run *stage.Run) {
+	issue := run.Workflow.Repo.Issue(run.Number)
 	var approvedAt time.Time
-	w.poll(300*time.Millisecond, func() bool {
+	w.poll(time.Second, func() bool {
 		answer := w.insist(func() stage.Answer {
 			return stagetest.Call(w.ctx, w.Stage, run, "create_note", fmt.Sprintf(`{"text": %q}`, run.ID))
 		})
@@ -171,9 +174,9 @@ func (w *workload) takeNote(run *stage.Run) {
 			}
 			return true
 		}
-		if time.Since(approvedAt) > 5*time.Second {
+		if time.Since(approvedAt) > 5*time.Second && !w.has(`events WHERE NOT done`, issue) {
 			w.note(func() { w.approved[run.ID] = true })
-			w.say(run.Workflow.Repo.Issue(run.Number), w.Maintainer, "/sallyport approve "+waiting.ActionRequestID)
+			w.say(issue, w.Maintainer, "/sallyport approve "+waiting.ActionRequestID)
 			w.approvals.Add(1)
 			approvedAt = time.Now()
 		}

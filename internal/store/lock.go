@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	lockPoll    = 20 * time.Millisecond
+	// Waiters ask less and less often, since all share one connection with the holders.
+	firstPoll   = 10 * time.Millisecond
+	lastPoll    = 320 * time.Millisecond
 	lockTimeout = 10 * time.Second
 )
 
@@ -30,7 +32,7 @@ func (db *DB) Lock(ctx context.Context, key string) (unlock func(), err error) {
 	if err != nil || db.engine == SQLite {
 		return release, err
 	}
-	for {
+	for poll := firstPoll; ; poll = min(2*poll, lastPoll) {
 		got, err := db.locks.shared(ctx, `SELECT pg_try_advisory_lock(hashtextextended($1, 0))`, key)
 		if err != nil {
 			release()
@@ -44,7 +46,7 @@ func (db *DB) Lock(ctx context.Context, key string) (unlock func(), err error) {
 			}), nil
 		}
 		select {
-		case <-time.After(lockPoll):
+		case <-time.After(poll):
 		case <-ctx.Done():
 			release()
 			return nil, fmt.Errorf("locking %s: %w", key, ctx.Err())

@@ -48,8 +48,8 @@ type DB struct {
 	writer  *sql.DB
 	reader  *sql.DB
 	locks   *locks
-	// These are held for the length of a Write.
-	turn, background gate
+	// A Write holds the turn, and its line.
+	turn, foreground, background gate
 }
 
 // EngineOf tells a postgres:// URL from a SQLite path.
@@ -93,7 +93,7 @@ func OpenExisting(ctx context.Context, address string) (*DB, error) {
 }
 
 func connect(address string) (*DB, error) {
-	db := &DB{engine: EngineOf(address), address: address, turn: newGate(), background: newGate()}
+	db := &DB{engine: EngineOf(address), address: address, turn: newGate(), foreground: newGate(), background: newGate()}
 	var err error
 	if db.engine == Postgres {
 		err = db.connectPostgres()

@@ -20,24 +20,25 @@ func (g gate) leave() { <-g }
 
 type backgroundKey struct{}
 
-// Background marks a context as one of many for which nobody is waiting. Such
-// writes line up among themselves first, so that a webhook or an agent is never
-// behind more than one of them, and they are never starved.
+// Background marks a context as one for which nobody is waiting. Such writes and
+// all others stand in two lines that take turns, so a backlog of jobs cannot
+// delay a webhook, nor a crowd of callers starve the jobs.
 func Background(ctx context.Context) context.Context {
 	return context.WithValue(ctx, backgroundKey{}, true)
 }
 
 // takeTurn returns once the caller is this process's only writer.
 func (db *DB) takeTurn(ctx context.Context) (done func(), err error) {
-	if ctx.Value(backgroundKey{}) == nil {
-		return db.turn.leave, db.turn.enter(ctx)
+	line := db.foreground
+	if ctx.Value(backgroundKey{}) != nil {
+		line = db.background
 	}
-	if err := db.background.enter(ctx); err != nil {
+	if err := line.enter(ctx); err != nil {
 		return nil, err
 	}
 	if err := db.turn.enter(ctx); err != nil {
-		db.background.leave()
+		line.leave()
 		return nil, err
 	}
-	return func() { db.turn.leave(); db.background.leave() }, nil
+	return func() { db.turn.leave(); line.leave() }, nil
 }

@@ -6,19 +6,20 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-func TestABacklogOfJobsDelaysACallerByOneWriteAndIsNotStarved(t *testing.T) {
+func TestJobsAndCallersTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		db := &DB{turn: newGate(), background: newGate()}
+		db := &DB{turn: newGate(), foreground: newGate(), background: newGate()}
 		done, err := db.takeTurn(t.Context())
 		require.NoError(t, err)
 		var order string
 		var all sync.WaitGroup
-		for _, who := range "jjjc" {
+		for _, who := range "jjjccc" {
 			ctx := t.Context()
 			if who == 'j' {
 				ctx = Background(ctx)
@@ -26,6 +27,7 @@ func TestABacklogOfJobsDelaysACallerByOneWriteAndIsNotStarved(t *testing.T) {
 			all.Go(func() {
 				done, err := db.takeTurn(ctx)
 				assert.NoError(t, err)
+				time.Sleep(time.Millisecond)
 				order += string(who)
 				done()
 			})
@@ -33,7 +35,7 @@ func TestABacklogOfJobsDelaysACallerByOneWriteAndIsNotStarved(t *testing.T) {
 		}
 		done()
 		all.Wait()
-		require.Equal(t, "jcjj", order)
+		require.Equal(t, "jcjcjc", order)
 	})
 }
 
