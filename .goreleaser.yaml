@@ -17,8 +17,10 @@ archives:
         formats: [zip]
     files:
       - README.md
+      - CONTRIBUTING.md
       - SECURITY.md
-      - docs
+      - docs/*.md
+      - docs/*.png
       - examples/sallyport.yml
       - examples/report.schema.json
       - examples/prompts
