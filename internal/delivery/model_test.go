@@ -96,7 +96,7 @@ func (w *world) work() {
 	case run.Role.Reviews():
 		run.Converged = w.chance(60)
 		w.clean[run.BaseRef+run.HeadSHA] = run.Converged
-	case w.chance(10):
+	case w.chance(12):
 		run.Dismissed = 1
 	case w.pull == nil:
 		run.Pushed, run.LandedOn = w.commit(), 2

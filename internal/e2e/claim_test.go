@@ -185,4 +185,25 @@ func TestABotClaimsWithASignedNotice(t *testing.T) {
 	require.NoError(t, s.Ask(s.ctx, route+"/report", claim.Token, redReport).Err())
 	s.status(pr.Head(), reviewStatus, "failure")
 	s.noDispatch()
+
+	pr.Comment(s.Maintainer, review)
+	s.until("another notice", func() bool { return len(notices) == 1 })
+	require.NoError(t, json.Unmarshal(<-notices, &notice))
+	_, answer := s.TryClaim(s.ctx, s.Repo.Dispatch(s.Gatekeeper.Bot, "sallyport.yml", "main", map[string]string{"run": notice.Run}))
+	require.Equal(t, http.StatusForbidden, answer.Status, "Actions cannot take the bot's run")
+}
+
+func TestDeadlinesHoldBeforeTheirJobsRun(t *testing.T) {
+	s := play(t, stage.Options{})
+	overdue := func(r *runs.Run) { r.Deadline = time.Now() }
+	_, run := s.reviewing()
+	s.pull().Comment(s.Maintainer, review)
+	unclaimed := s.dispatched()
+	s.settle()
+
+	s.alter(run.ID, overdue)
+	require.Equal(t, http.StatusUnauthorized, run.Ask(s.ctx, "POST /report", cleanReport).Status)
+	s.alter(unclaimed.Inputs["run"], overdue)
+	_, answer := s.TryClaim(s.ctx, unclaimed)
+	require.Equal(t, http.StatusConflict, answer.Status)
 }

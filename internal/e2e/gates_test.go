@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"testing"
@@ -394,4 +395,28 @@ func TestAnEventThatWaitedDoesNotBringBackAnOldName(t *testing.T) {
 	s.next()
 	unlock()
 	require.Equal(t, "acme/gadgets", s.next().Repository)
+}
+
+func TestAnUnknownAuthorAdmitsNobody(t *testing.T) {
+	s := play(t, stage.Options{})
+	pr := s.outsidersPull()
+	s.Hub.Inject(ghsim.Fault{Route: "GET /**/stranger/permission", Status: 502})
+	pr.Comment(s.Maintainer, review)
+	s.noDispatch()
+	s.status(pr.Head(), trustStatus, "error")
+	s.told(pr.Issue, "the author's permission could not be checked")
+}
+
+func TestBothSenderAndAuthorMustBeWriters(t *testing.T) {
+	s := play(t, stage.Options{})
+	pr := s.pull()
+	said := s.Hub.Capture(func() { pr.Comment(s.Stranger, review) })[0]
+	var payload map[string]json.RawMessage
+	require.NoError(t, json.Unmarshal(said.Payload, &payload))
+	payload["sender"] = fmt.Appendf(nil, `{"id": %d, "login": "maintainer", "type": "User"}`, s.Maintainer.ID)
+	relayed, err := json.Marshal(payload)
+	require.NoError(t, err)
+	require.True(t, s.Gatekeeper.Deliver(said.Event, relayed).Acknowledged())
+	s.noDispatch()
+	require.Len(t, s.audited("gate.triggerer", audit.Denied), 1)
 }

@@ -50,6 +50,11 @@ func TestAWriterApprovesACallOnItsThread(t *testing.T) {
 	elsewhere := s.pull()
 	elsewhere.Comment(s.Maintainer, approve)
 	s.told(elsewhere.Issue, "made on this thread")
+	sibling := s.Repo.Owner.NewRepo(ghsim.RepoConfig{Name: "gadgets"})
+	sibling.Grant(s.Stranger, ghsim.Write)
+	sameNumber := sibling.OpenIssue(s.Stranger, ghsim.IssueConfig{Number: pr.Number})
+	sameNumber.Comment(s.Stranger, approve)
+	s.told(sameNumber, "made on this thread")
 	for _, who := range []*ghsim.Account{s.Stranger, s.Agent.Bot, s.Hub.Bot("github-actions[bot]")} {
 		pr.Comment(who, approve)
 	}
@@ -105,7 +110,7 @@ func TestBuiltInTools(t *testing.T) {
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(s.ctx,
 		&mcp.StreamableClientTransport{Endpoint: run.MCPURL, HTTPClient: &http.Client{Transport: bearing(run.Token)}}, nil)
 	require.NoError(t, err)
-	defer session.Close()
+	defer func() { _ = session.Close() }()
 	call := func(tool, arguments string) string {
 		result, err := session.CallTool(s.ctx, &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
 		require.NoError(t, err)
