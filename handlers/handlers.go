@@ -44,6 +44,7 @@ const (
 	actionVouch     audit.Action = "vouch.given"
 	actionUnvouch   audit.Action = "vouch.ended"
 	actionForged    audit.Action = "status.forged"
+	actionUnshown   audit.Action = "status.abandoned"
 	actionQueued    audit.Action = "status.merge_queue"
 	actionDelivery  audit.Action = "delivery.state"
 	actionLabel     audit.Action = "delivery.label"
@@ -120,10 +121,15 @@ func (publishJob) Kind() string { return "publish_status" }
 func (h *Handlers) publish(ctx context.Context, job publishJob, failures int) error {
 	err := h.statuses.Publish(ctx, job.Key)
 	// An unknown commit may yet arrive, but not after a quarter of an hour.
-	if gh.Permanent(err) && failures >= 10 {
-		return river.JobCancel(err)
+	if !gh.Permanent(err) || failures < 10 {
+		return err
 	}
-	return err
+	reason := fmt.Sprintf("GitHub would not take %s on %s (%s)", job.Context, job.SHA, gh.Reason(err))
+	t, err := h.taskOn(ctx, job.Repository, 0)
+	if err != nil {
+		return err
+	}
+	return t.write(ctx, func(c *change) { c.record(audit.Entry{Action: actionUnshown, Outcome: audit.Failed, Reason: reason}) })
 }
 
 // worthRetrying reports whether a job that has failed so often should try

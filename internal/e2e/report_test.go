@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"sallyport/internal/audit"
 	"sallyport/internal/ghsim"
 	"sallyport/internal/runs"
 	"sallyport/internal/stage"
@@ -205,4 +206,15 @@ func TestAClosedPullRequestHoldsNoOtherBack(t *testing.T) {
 	again.Comment(s.Maintainer, "/sallyport waive "+again.Head()+" it is no fault")
 	s.settle()
 	require.Equal(t, "success", s.Repo.Status(again.Head(), reviewStatus).State)
+}
+
+func TestAStatusThatGitHubRefusesIsGivenUpOnTheRecord(t *testing.T) {
+	s := play(t, stage.Options{})
+	s.Hub.Inject(ghsim.Fault{Route: "POST /**/statuses/*", Status: http.StatusUnprocessableEntity})
+	pr := s.Repo.OpenPull(s.Maintainer, ghsim.PullConfig{})
+	s.until("the status to be given up", func() bool {
+		s.hurry("publish_status")
+		return len(s.audited("status.abandoned", audit.Failed)) > 0
+	})
+	require.Contains(t, s.audited("status.abandoned", audit.Failed)[0].Reason, trustStatus+" on "+pr.Head())
 }
