@@ -31,9 +31,9 @@ func Clean(text string) string {
 	return fenced(text)
 }
 
-// cleanTitle cleans a title, which is not Markdown: "[WIP]: fix" is no link
+// CleanTitle cleans a title, which is not Markdown: "[WIP]: fix" is no link
 // definition there, and a tag is shown as it was typed.
-func cleanTitle(title string) string {
+func CleanTitle(title string) string {
 	const lead = "Title: "
 	if strings.Contains(title, "<!--") {
 		return strings.TrimPrefix(Clean(lead+title), lead)

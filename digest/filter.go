@@ -128,7 +128,7 @@ func (d *Digest) open(o Opening) {
 		d.origins = append(d.origins, origin{text: o.Title}, origin{text: o.Body})
 		return
 	}
-	if o.Title = cleanTitle(o.Title); o.Standing == Trusted {
+	if o.Title = CleanTitle(o.Title); o.Standing == Trusted {
 		o.Body = cleanAs(o.Author, o.Body)
 	} else {
 		o.Body = Clean(o.Body)

@@ -136,7 +136,7 @@ func (t *task) freeze(ctx context.Context, s *subject, opening digest.Opening, p
 		Gates:        slices.Clone(parties), Withheld: frozen.WithheldLogins(),
 	}
 	if opening.Standing == digest.Trusted {
-		pin.Title = digest.Clean(s.title)
+		pin.Title = digest.CleanTitle(s.title)
 	}
 	if len(pin.Withheld) > 0 {
 		zerolog.Ctx(ctx).Info().Str("thread", t.repo.Thread(s.number)).Strs("logins", pin.Withheld).Msg("withheld comments")

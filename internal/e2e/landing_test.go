@@ -92,7 +92,7 @@ func TestWorkThatCannotLandStaysOnItsBranch(t *testing.T) {
 
 func TestWorkOnAnIssueOpensOnePullRequest(t *testing.T) {
 	s := play(t, stage.Options{})
-	issue := s.Repo.OpenIssue(s.Maintainer, ghsim.IssueConfig{Title: "Fix the parser", Body: "@claude go"})
+	issue := s.Repo.OpenIssue(s.Maintainer, ghsim.IssueConfig{Title: "[WIP]: parser", Body: "@claude go"})
 	run := s.next()
 	work := s.push(run, ghsim.Files{"fix.txt": "fixed\n"})
 	s.Hub.Inject(ghsim.Fault{Route: "POST /repos/*/*/pulls", Lost: true, Status: 502, Times: 1})
@@ -100,6 +100,7 @@ func TestWorkOnAnIssueOpensOnePullRequest(t *testing.T) {
 	require.Len(t, s.Repo.Pulls(), 1)
 	pr := s.Repo.Pulls()[0]
 	require.Equal(t, work, pr.Head())
+	require.Equal(t, issue.Title(), pr.Title())
 	require.Equal(t, s.Agent.Bot, pr.Author)
 	s.told(issue, "opened #2")
 	s.status(work, trustStatus, "success")

@@ -121,7 +121,7 @@ func (q *Queue) Run(ctx context.Context) error {
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return nil //nolint:nilerr // it was stopped before it began
+		return nil // it was stopped before it began
 	case err != nil:
 		return fmt.Errorf("starting the job queue: %w", err)
 	}

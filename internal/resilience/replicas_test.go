@@ -80,7 +80,7 @@ func TestKeysRotateWithNoDeliveryRefused(t *testing.T) {
 		for range replicas {
 			c.command(c.introduce(c.home()).Issue, review)
 			run := c.claim(c.Repo, c.count(`runs WHERE state = 'running'`)+1)
-			require.NotEmpty(t, run.GitHubToken.Value)
+			require.NotEmpty(t, run.Value)
 		}
 	}
 	roll := func() {

@@ -152,7 +152,7 @@ func send(tb testing.TB, address string, requests [][]byte) throughput {
 			if !assert.NoError(tb, err) {
 				return
 			}
-			defer conn.Close()
+			defer func() { _ = conn.Close() }()
 			answers := bufio.NewReader(conn)
 			for i := next.Add(1) - 1; i < int64(len(requests)); i = next.Add(1) - 1 {
 				sent := time.Now()

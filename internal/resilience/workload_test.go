@@ -149,7 +149,7 @@ func (w *workload) agent(workflow ghsim.WorkflowRun) {
 		assert.Contains(w.tb, []int{0, http.StatusConflict, http.StatusForbidden}, claim.Status, claim.Body)
 		return
 	}
-	w.note(func() { w.claims[run.ID]++; w.handedOut = append(w.handedOut, run.GitHubToken.Value) })
+	w.note(func() { w.claims[run.ID]++; w.handedOut = append(w.handedOut, run.Value) })
 	if strings.Contains(run.Request, "note") {
 		w.takeNote(run)
 	}
