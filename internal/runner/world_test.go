@@ -71,9 +71,9 @@ func newWorld(t *testing.T, role trust.Role, onMain, onHead, later string) *worl
 		commit main; git checkout -q -b fix@1; echo two >> code.txt; ` + onHead + `
 		commit head; git update-ref refs/pull/5/head HEAD; git checkout -q main; git branch -q -D fix@1; ` + later + `
 		commit later`))
-	server := httptest.NewServer(w.routes())
+	server := httptest.NewUnstartedServer(w.routes())
 	t.Cleanup(server.Close)
-	w.url = server.URL
+	w.url = "http://" + server.Listener.Addr().String()
 	w.claim = runwire.Claim{
 		Token: runToken, Role: role, Repository: "owner/name", Number: 5, PullRequest: true,
 		HeadSHA: shas[1], BaseRef: "main", BaseSHA: shas[2], DefaultBranch: "main",
@@ -88,6 +88,7 @@ func newWorld(t *testing.T, role trust.Role, onMain, onHead, later string) *worl
 		"PATH=" + os.Getenv("PATH"), "HOME=" + w.root, "RUNNER_TEMP=" + w.root, "GIT_CONFIG_NOSYSTEM=1",
 		"SALLYPORT_URL=" + w.url + "/", "SALLYPORT_RUN=7", "SALLYPORT_CLAIM_TOKEN=" + claimToken,
 	}
+	server.Start() // last: the race detector sees no order in a request from another process
 	return w
 }
 
