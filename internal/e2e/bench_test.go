@@ -97,7 +97,7 @@ func BenchmarkEvidenceToDispatch(b *testing.B) {
 			for i := range checks - 1 {
 				s.Hub.Silently(func() { s.Repo.Check(pr.Head(), ghsim.CheckRun{Name: fmt.Sprint("check-", i), Conclusion: "success"}) })
 			}
-			s.report(reviewer, cleanReport)
+			s.report(reviewer, redReport)
 			sp.measure(s, dispatchRoute, func() { s.Repo.Check(pr.Head(), failing) })
 			s.dispatched()
 		}
