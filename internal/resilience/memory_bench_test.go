@@ -38,9 +38,11 @@ func BenchmarkMemory(b *testing.B) {
 
 	var home tenant
 	done := 0
+	pace := time.Tick(400 * time.Millisecond) // an App mints at most 180 tokens a minute
 	for fifth := 1; fifth <= 5; fifth++ {
 		var samples []float64
 		for end := time.Now().Add(*soakTime / 5); time.Now().Before(end); done++ {
+			<-pace
 			if done%50 == 0 { // well inside a person's hourly limit
 				home = c.tenant(fmt.Sprint("org-", done))
 				c.Hub.ResetRequests()
