@@ -1,6 +1,9 @@
 package gh
 
 import (
+	"bytes"
+	"compress/flate"
+	"io"
 	"math"
 	"sync"
 
@@ -8,8 +11,8 @@ import (
 )
 
 const (
-	cacheBytes    = 32 << 20
-	entryOverhead = 256 // the list element, the map slot and the headers of the strings
+	cacheBytes    = 4 << 20 // deflated: GitHub's JSON is mostly addresses, and shrinks about sevenfold
+	entryOverhead = 256     // the list element, the map slot and the headers of the strings
 )
 
 // cacheKey keeps one installation from being shown what another was told.
@@ -21,7 +24,26 @@ type cacheKey struct {
 // cached is an answer kept only so that GitHub can confirm it with a 304.
 type cached struct {
 	etag, link string
-	body       []byte
+	deflated   []byte
+}
+
+func (e cached) body() ([]byte, error) {
+	return io.ReadAll(flate.NewReader(bytes.NewReader(e.deflated)))
+}
+
+var deflaters = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only for a level that does not exist
+	return w
+}}
+
+func deflate(body []byte) []byte {
+	w := deflaters.Get().(*flate.Writer)
+	defer deflaters.Put(w)
+	var out bytes.Buffer // which takes every write
+	w.Reset(&out)
+	_, _ = w.Write(body)
+	_ = w.Close()
+	return bytes.Clone(out.Bytes())
 }
 
 // cache holds the most recently used answers, up to a number of bytes.
@@ -38,7 +60,7 @@ func newCache(limit int) *cache {
 }
 
 func weigh(key cacheKey, entry cached) int {
-	return entryOverhead + len(key.url) + len(entry.etag) + len(entry.link) + cap(entry.body)
+	return entryOverhead + len(key.url) + len(entry.etag) + len(entry.link) + cap(entry.deflated)
 }
 
 func (c *cache) get(key cacheKey) (cached, bool) {
@@ -53,7 +75,7 @@ func (c *cache) put(key cacheKey, entry cached) {
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
 	weight := weigh(key, entry)
-	if entry.etag == "" || weight > c.limit/4 {
+	if entry.etag == "" || weight > c.limit/2 {
 		return
 	}
 	c.entries.Add(key, entry)

@@ -116,9 +116,10 @@ func (t *transport) revalidate(req *http.Request, route string) (answer, error) 
 		if a.header.Get("Link") == "" {
 			a.header = http.Header{"Link": {old.link}}
 		}
-		a.status, a.body = http.StatusOK, old.body
+		a.status = http.StatusOK
+		a.body, err = old.body()
 	case a.status == http.StatusOK:
-		t.cache.put(key, cached{a.header.Get("ETag"), a.header.Get("Link"), a.body})
+		t.cache.put(key, cached{a.header.Get("ETag"), a.header.Get("Link"), deflate(a.body)})
 	}
 	return a, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -60,10 +61,10 @@ func TestCacheIsBoundedInBytes(t *testing.T) {
 	c := newCache(100_000)
 	key := func(i int) cacheKey { return cacheKey{url: fmt.Sprint(i)} }
 	for i := range 1000 {
-		c.put(key(i%300), cached{etag: "e", body: make([]byte, i*7%5000)})
+		c.put(key(i%300), cached{etag: "e", deflated: make([]byte, i*7%5000)})
 		held := 0
 		for _, entry := range c.entries.Values() {
-			held += len(entry.body)
+			held += len(entry.deflated)
 		}
 		require.LessOrEqual(t, held, 100_000)
 	}
@@ -71,9 +72,19 @@ func TestCacheIsBoundedInBytes(t *testing.T) {
 
 	_, found := c.get(key(99))
 	require.True(t, found)
-	c.put(key(99), cached{etag: "e", body: make([]byte, 50_000)})
+	c.put(key(99), cached{etag: "e", deflated: make([]byte, 50_000)})
 	_, found = c.get(key(99))
 	assert.False(t, found, "neither the huge answer nor the one before it")
+}
+
+func TestAnAnswerLargerThanTheCacheIsKeptDeflated(t *testing.T) {
+	m := newMock(t)
+	large := `{"addresses": "` + strings.Repeat("https://api.github.com/ ", cacheBytes/20) + `", "permission": "write"}`
+	m.on("GET", probeURL, reply(200, large, "ETag", `"1"`), reply(304, ""))
+	client := m.client(WithTimeout(time.Minute))
+	for range 2 {
+		assert.Equal(t, "write", client.Probe(t.Context(), widgets, "maintainer").Permission)
+	}
 }
 
 func TestOversizedAnswerIsRefused(t *testing.T) {
