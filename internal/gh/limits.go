@@ -39,6 +39,7 @@ type limits struct {
 	held      time.Time              // the end of the latest wait, for GitHub's sake or our own pace
 	strikes   int                    // throttled answers in a row that named no time
 	spent     map[string][]time.Time // by endpoint, one entry per point, oldest first
+	sweep     *time.Timer
 	limit     int
 	remaining int
 	reset     time.Time
@@ -85,14 +86,7 @@ func (l *limits) spend(endpoint string, points int) (until time.Time, news bool)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	for name, times := range l.spent {
-		for len(times) > 0 && now.Sub(times[0]) >= window {
-			times = times[1:]
-		}
-		if l.spent[name] = times; len(times) == 0 {
-			delete(l.spent, name)
-		}
-	}
+	l.expire(now)
 	switch over := len(l.spent[endpoint]) + points - pointsPerWindow; {
 	case now.Before(l.blocked):
 		until = l.blocked
@@ -102,11 +96,36 @@ func (l *limits) spend(endpoint string, points int) (until time.Time, news bool)
 		for range points {
 			l.spent[endpoint] = append(l.spent[endpoint], now)
 		}
+		l.expireLater()
 		return time.Time{}, false
 	}
 	news = until.Sub(later(l.held, now)) > time.Second/2
 	l.held = later(l.held, until)
 	return until, news
+}
+
+func (l *limits) expire(now time.Time) {
+	for name, times := range l.spent {
+		for len(times) > 0 && now.Sub(times[0]) >= window {
+			times = times[1:]
+		}
+		if l.spent[name] = times; len(times) == 0 {
+			delete(l.spent, name)
+		}
+	}
+}
+
+// expireLater frees the points of a token that goes quiet, as most of thousands do.
+func (l *limits) expireLater() {
+	if l.sweep != nil {
+		l.sweep.Reset(window)
+		return
+	}
+	l.sweep = time.AfterFunc(window, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.expire(time.Now())
+	})
 }
 
 // note records the primary limit, if the answer states it.

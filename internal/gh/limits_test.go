@@ -187,3 +187,22 @@ func TestEndpointsHoldNoNames(t *testing.T) {
 		assert.Equal(t, "GET "+want, endpoint("GET", path))
 	}
 }
+
+func TestAQuietTokenKeepsNoPoints(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimits()
+		held := func() int {
+			synctest.Wait()
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			return len(l.spent)
+		}
+		for _, endpoint := range []string{"first", "second"} {
+			l.spend(endpoint, writePoints)
+			time.Sleep(window / 3)
+		}
+		assert.Equal(t, 2, held())
+		time.Sleep(window)
+		assert.Zero(t, held())
+	})
+}
