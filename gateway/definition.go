@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
+	jsonv2 "encoding/json/v2"
 
 	"sallyport/gateway/internal/mcpwire"
 	"sallyport/gateway/policy"

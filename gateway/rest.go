@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"io"
 	"net/http"
 	"reflect"
 	"regexp"
@@ -32,7 +33,7 @@ func (g *Gateway) Register(mux *http.ServeMux) {
 
 	config := huma.DefaultConfig("Sallyport tool gateway", cmp.Or(g.version, "dev"))
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "/api/openapi", "", "", nil
-	format := huma.Format{Marshal: huma.DefaultJSONFormat.Marshal, Unmarshal: decode}
+	format := huma.Format{Marshal: writeJSON, Unmarshal: decode}
 	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Transformers = []huma.Transformer{restateError}
@@ -212,4 +213,12 @@ func restateError(ctx huma.Context, _ string, body any) (any, error) {
 	}
 	ctx.SetHeader("Content-Type", "application/json")
 	return newStatusError(&Error{Code: InvalidInput, Message: message}), nil
+}
+
+func writeJSON(w io.Writer, v any) error {
+	body, err := encode(v)
+	if err == nil {
+		_, err = w.Write(append(body, '\n'))
+	}
+	return err
 }

@@ -1,9 +1,10 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 
@@ -65,11 +66,7 @@ func (t table[T]) put(ctx context.Context, tx *store.Tx, companyID, id string, v
 
 // encode leaves a server's strings as it spelt them, which json.Marshal does not.
 func encode[T any](v T) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return out.Bytes(), err
+	return jsonv2.Marshal(v, json.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
 }
 
 func (t table[T]) delete(ctx context.Context, tx *store.Tx, id string) error {

@@ -1,7 +1,7 @@
 // Package interop tests the gateway against the official MCP servers, clients
 // and conformance suite, and measures what it adds to a call.
 //
-// The tests need Node 22, and the packages that this installs:
+// The tests need Node 26, and the packages that this installs:
 //
 //	npm ci --prefix gateway/interop --ignore-scripts
 //

@@ -30,7 +30,7 @@ func script(t *testing.T, name string) string {
 	if os.Getenv("CI") == "true" {
 		end = t.Fatalf
 	}
-	end("needs Node 22 and `npm ci --prefix gateway/interop --ignore-scripts`: %v", err)
+	end("needs Node 26 and `npm ci --prefix gateway/interop --ignore-scripts`: %v", err)
 	return ""
 }
 

@@ -9,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
+
 	"go.opentelemetry.io/otel/trace"
 
 	"sallyport/internal/jobs"

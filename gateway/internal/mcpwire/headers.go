@@ -12,8 +12,8 @@ import (
 	"strconv"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 )
 
 // Headers of Streamable HTTP, in the form that net/http keys them by.

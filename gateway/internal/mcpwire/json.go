@@ -9,7 +9,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // ErrSyntax means that the input is not JSON at all.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"sallyport/gateway/internal/mcpwire"
 	"sallyport/internal/secret"
