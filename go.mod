@@ -1,6 +1,8 @@
 module sallyport
 
-go 1.27.5
+go 1.27.0
+
+toolchain go1.27.5
 
 require (
 	github.com/aymanbagabas/go-udiff v0.4.2

@@ -77,7 +77,7 @@ func (f filed) entry(login string, bot bool) entry {
 	// the quotation rule then assumes the worst order.
 	at, _ := time.Parse(time.RFC3339, f.CreatedAt)
 	return entry{
-		Comment:   Comment{Source: Conversation, Author: author, Body: f.Body, URL: f.URL, CreatedAt: at, Minimized: f.IsMinimized},
+		Source: Conversation, Author: author, Body: f.Body, URL: f.URL, CreatedAt: at, Minimized: f.IsMinimized,
 		id:        f.ID,
 		createdAt: f.CreatedAt,
 	}

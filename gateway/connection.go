@@ -122,10 +122,9 @@ func (g *Gateway) addConnection(ctx context.Context, by, companyID string, trans
 		for n := 2; slices.ContainsFunc(others, func(o connectionRecord) bool { return o.Prefix == prefix }); n++ {
 			prefix = base + "-" + strconv.Itoa(n)
 		}
-		c := connectionRecord{Connection: Connection{
+		c := connectionRecord{
 			ID: store.NewID(), CompanyID: companyID, Prefix: prefix, Transport: transport, Enabled: true,
-			Health: Health{Status: Unchecked}, CreatedAt: store.Now().Time,
-		}}
+			Health: Health{Status: Unchecked}, CreatedAt: store.Now().Time}
 		return g.saveConnection(ctx, tx, "connection.created", c, in)
 	})
 	if err != nil {

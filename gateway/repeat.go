@@ -30,11 +30,9 @@ func (a *admission) callKey() string {
 func (a *admission) newRequest(now store.Time) *requestRecord {
 	d := a.decision
 	r := &requestRecord{
-		Request: Request{
-			ID: store.NewID(), Caller: a.who.Caller, Tool: d.Tool.Name, CatalogEntryID: d.Tool.ID, Risk: d.Tool.Risk, Status: Pending,
-			ArgumentsHash: a.hash, Redaction: a.plan, PolicyIDs: d.PolicyIDs, Code: d.Reason, Reason: d.Explanation,
-			CreatedAt: now.Time, ExpiresAt: now.Add(defaultExpirySeconds * time.Second),
-		},
+		ID: store.NewID(), Caller: a.who.Caller, Tool: d.Tool.Name, CatalogEntryID: d.Tool.ID, Risk: d.Tool.Risk, Status: Pending,
+		ArgumentsHash: a.hash, Redaction: a.plan, PolicyIDs: d.PolicyIDs, Code: d.Reason, Reason: d.Explanation,
+		CreatedAt: now.Time, ExpiresAt: now.Add(defaultExpirySeconds * time.Second),
 		InvocationID: a.id, ToolName: d.Tool.ToolName, Revision: d.Tool.Revision, TimeoutMs: a.call.TimeoutMs,
 	}
 	if d.Verdict == policy.Allow {

@@ -67,10 +67,8 @@ func (g *Gateway) CreateSession(ctx context.Context, by string, in SessionInput)
 	}
 	token := secret.NewToken(sessionPrefix)
 	s := Session{
-		Caller: Caller{
-			CompanyID: in.CompanyID, ProjectID: in.ProjectID, AgentID: in.AgentID, RoutineID: in.RoutineID,
-			IssueID: in.IssueID, RunID: in.RunID, SessionID: store.NewID(),
-		},
+		CompanyID: in.CompanyID, ProjectID: in.ProjectID, AgentID: in.AgentID, RoutineID: in.RoutineID,
+		IssueID: in.IssueID, RunID: in.RunID, SessionID: store.NewID(),
 		ExpiresAt: store.At(time.Now().Add(cmp.Or(time.Duration(in.TTLMs)*time.Millisecond, defaultSessionTTL))),
 	}
 	// A new session alters no decision, so it leaves the company's version alone.
@@ -179,7 +177,7 @@ func (g *Gateway) authenticate(ctx context.Context, token secret.Value) (*princi
 		if errors.Is(err, store.ErrNotFound) {
 			return nil, errNoSession
 		}
-		return &principal{Session: Session{Caller: caller}}, err
+		return &principal{Caller: caller}, err
 	}
 	if !strings.HasPrefix(token.Reveal(), sessionPrefix) {
 		return nil, errNoSession

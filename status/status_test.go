@@ -47,7 +47,7 @@ func eachScene(t *testing.T, test func(*testing.T, *scene)) {
 		require.NoError(t, err)
 		s.Publisher = status.Publisher{DB: db, Gatekeeper: gatekeeper}
 		s.change(func(ctx context.Context, tx *store.Tx) ([]status.Key, error) {
-			return nil, repos.Save(ctx, tx, repos.Repository{Repo: gh.Repo{ID: s.repo.ID, Owner: "acme", Name: "widgets"}, Installation: installation.ID})
+			return nil, repos.Save(ctx, tx, repos.Repository{ID: s.repo.ID, Owner: "acme", Name: "widgets", Installation: installation.ID})
 		})
 		test(t, s)
 	})

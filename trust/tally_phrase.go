@@ -105,7 +105,7 @@ type wordSet map[string]bool
 
 func setOf(words string) wordSet {
 	set := wordSet{}
-	for _, w := range strings.Fields(words) {
+	for w := range strings.FieldsSeq(words) {
 		set[strings.ReplaceAll(w, "+", " ")] = true
 	}
 	return set

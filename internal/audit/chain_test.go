@@ -107,7 +107,7 @@ func TestVerifyNamesTheFirstBrokenRecord(t *testing.T) {
 		`INSERT INTO audit_log SELECT 1011` + copyOfFirst:                                     "audit record 1011 was altered",
 		`UPDATE audit_log SET actor = 'strangera', subject = 'cme/widgets#1' WHERE seq = 4`:   "audit record 4 was altered",
 	}
-	for _, column := range strings.Fields("at company_id repository_id run_id action outcome actor subject reason details hash") {
+	for column := range strings.FieldsSeq("at company_id repository_id run_id action outcome actor subject reason details hash") {
 		damage[`UPDATE audit_log SET `+column+` = '1' WHERE seq IN (5, 9)`] = "audit record 5 was altered"
 	}
 	storetest.Each(t, func(t *testing.T, db *store.DB) {

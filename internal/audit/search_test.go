@@ -28,11 +28,10 @@ func fillUnchained(t *testing.T, db *store.DB, random *rand.Rand, n int) []audit
 		if random.IntN(2000) == 0 {
 			at = at.Add(time.Duration(random.IntN(96)-48) * time.Hour)
 		}
-		all[i] = audit.Record{Seq: int64(i + 1), At: store.At(at), Entry: audit.Entry{
+		all[i] = audit.Record{Seq: int64(i + 1), At: store.At(at),
 			CompanyID: fmt.Sprint(skewed(3)), RepositoryID: int64(skewed(6)), RunID: fmt.Sprint("run", i/500),
 			Action: []audit.Action{"tool.call", "gate.author", "tool.result"}[skewed(3)], Outcome: audit.Outcomes[skewed(6)],
-			Actor: fmt.Sprint("actor", i%2), Subject: fmt.Sprint("subject", i%2),
-		}}
+			Actor: fmt.Sprint("actor", i%2), Subject: fmt.Sprint("subject", i%2)}
 	}
 	require.NoError(t, db.Write(t.Context(), func(ctx context.Context, tx *store.Tx) error {
 		for chunk := range slices.Chunk(all, 200) {
@@ -105,7 +104,7 @@ func TestSearchExportAndCountsAgreeWithAPlainScan(t *testing.T) {
 			since := searchEpoch.Add(24 * time.Hour)
 			want, got := map[string]int64{}, map[string]int64{}
 			for _, r := range all {
-				if r.Outcome != audit.Noted && selects(audit.Query{Filter: audit.Filter{Since: since}, Repositories: repositories}, r) {
+				if r.Outcome != audit.Noted && selects(audit.Query{Since: since, Repositories: repositories}, r) {
 					want[fmt.Sprint(r.At.Truncate(time.Duration(span)).Unix(), r.Outcome)]++
 				}
 			}

@@ -21,10 +21,9 @@ type auditPage struct {
 
 // auditQuery reads the filters, within what the viewer may see.
 func (v *visit) auditQuery(s scope) (audit.Query, error) {
-	q := audit.Query{Repositories: s.ids, Filter: audit.Filter{
+	q := audit.Query{Repositories: s.ids,
 		RunID: v.form.text("run"), Outcome: audit.Outcome(v.form.text("outcome")), ActionPrefix: v.form.text("action"),
-		Actor: v.form.text("actor"), Subject: v.form.text("subject"),
-	}}
+		Actor: v.form.text("actor"), Subject: v.form.text("subject")}
 	from, fromErr := v.form.date("from", "From")
 	to, toErr := v.form.date("to", "To")
 	if q.Since = from; !to.IsZero() {

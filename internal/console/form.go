@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -93,9 +94,7 @@ func (v *visit) fill(action string, stored url.Values) {
 	if v.refusal != nil && v.form.Get("do") == action {
 		return
 	}
-	for name, values := range stored {
-		v.form.Values[name] = values
-	}
+	maps.Copy(v.form.Values, stored)
 }
 
 var errNoAction = invalid("The form did not say what to do. Send it with one of its buttons.")

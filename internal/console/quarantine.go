@@ -69,7 +69,7 @@ func showTool(v *visit) error {
 	if i < 0 {
 		return errNotFound
 	}
-	p := toolPage{tool: tool{CatalogEntry: entries[i]}, Risks: policy.Risks}
+	p := toolPage{CatalogEntry: entries[i], Risks: policy.Risks}
 	if p.Company, err = v.gateway.Company(v.ctx, p.CompanyID); err != nil {
 		return err
 	}

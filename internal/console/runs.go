@@ -143,7 +143,7 @@ func showRun(v *visit) error {
 		return err
 	}
 	// By repository too: a gateway session can be labelled with any run's id.
-	found, err := audit.Search(v.ctx, v.db, audit.Query{Filter: audit.Filter{RunID: run.ID}, Repositories: own.ids}, 0, maxRecords)
+	found, err := audit.Search(v.ctx, v.db, audit.Query{RunID: run.ID, Repositories: own.ids}, 0, maxRecords)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func Play(ctx context.Context, o Options) (err error) {
 	if err != nil {
 		return err
 	}
-	s := &story{Stage: scene, page: page{out: o.Out, color: o.Color}, program: o.Program, dir: dir, tracker: newTracker()}
+	s := &story{Stage: scene, out: o.Out, color: o.Color, program: o.Program, dir: dir, tracker: newTracker()}
 	defer func() {
 		err = errors.Join(err, scene.Close())
 		s.tracker.close()

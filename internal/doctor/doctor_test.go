@@ -44,7 +44,7 @@ func newWorld(t *testing.T, database string) *world {
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /readyz", func(http.ResponseWriter, *http.Request) {})
-	receiver := handlers.Handlers{Options: handlers.Options{Settings: config.GitHub{WebhookSecrets: []secret.Value{webhookSecret}}}}
+	receiver := handlers.Handlers{Settings: config.GitHub{WebhookSecrets: []secret.Value{webhookSecret}}}
 	mux.Handle("POST "+setup.WebhookPath, receiver.Webhook())
 	w.service = httptest.NewServer(mux)
 	t.Cleanup(w.service.Close)

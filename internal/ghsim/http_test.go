@@ -20,7 +20,7 @@ func TestPagination(t *testing.T) {
 		for n := range 101 {
 			issue.AddComment(ghsim.Comment{Body: fmt.Sprint("comment ", n)})
 		}
-		page, response, err := s.api.Issues.ListComments(t.Context(), owner, name, 1, &github.IssueListCommentsOptions{ListOptions: github.ListOptions{PerPage: 500}})
+		page, response, err := s.api.Issues.ListComments(t.Context(), owner, name, 1, &github.IssueListCommentsOptions{PerPage: 500})
 		require.NoError(t, err)
 		assert.Len(t, page, 100)
 		assert.Nil(t, page[0].User)

@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sallyport/config"
-	"sallyport/internal/gh"
 	"sallyport/internal/repos"
 	"sallyport/internal/store"
 	"sallyport/internal/store/storetest"
@@ -35,7 +34,7 @@ func TestARenamedRepositoryKeepsWhatIsKnownOfIt(t *testing.T) {
 		save := func(r repos.Repository) {
 			must(t, db, func(ctx context.Context, tx *store.Tx) error { return repos.Save(ctx, tx, r) })
 		}
-		repo := repos.Repository{Repo: gh.Repo{ID: widgets, Owner: "acme", Name: "widgets"}, Installation: 3, DefaultBranch: "main"}
+		repo := repos.Repository{ID: widgets, Owner: "acme", Name: "widgets", Installation: 3, DefaultBranch: "main"}
 		save(repo)
 		last, err := repos.LastConfig(ctx, db, widgets)
 		require.NoError(t, err)
@@ -45,7 +44,7 @@ func TestARenamedRepositoryKeepsWhatIsKnownOfIt(t *testing.T) {
 		})
 
 		repo.Owner, repo.Installation, repo.DefaultBranch = "Zenith", 4, "trunk"
-		successor := repos.Repository{Repo: gh.Repo{ID: 2, Owner: "acme", Name: "widgets"}, Installation: 3}
+		successor := repos.Repository{ID: 2, Owner: "acme", Name: "widgets", Installation: 3}
 		save(repo)
 		save(successor)
 		all, err := repos.All(ctx, db)
@@ -101,7 +100,7 @@ func TestBehind(t *testing.T) {
 		{"ab ba", "a", "", false}, {"ba ab", "a", "", false}, {"ab ba", "c", "a", true},
 	} {
 		var pushes repos.Pushes
-		for _, move := range strings.Fields(c.pushes) {
+		for move := range strings.FieldsSeq(c.pushes) {
 			pushes = append(pushes, repos.Push{Before: move[:1], SHA: move[1:]})
 		}
 		assert.Equal(t, c.want, pushes.Behind(c.head, c.named), "%+v", c)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/palantir/go-githubapp/githubapp"
@@ -88,8 +89,8 @@ func (s *Service) open(ctx context.Context) (err error) {
 }
 
 func (s *Service) close() (err error) {
-	for i := len(s.closers) - 1; i >= 0; i-- {
-		err = errors.Join(err, s.closers[i]())
+	for _, release := range slices.Backward(s.closers) {
+		err = errors.Join(err, release())
 	}
 	return err
 }
