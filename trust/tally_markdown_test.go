@@ -17,6 +17,8 @@ var markdownCases = []struct{ name, want, text string }{
 	{"sections", "blocked 2 1 1", "# PR Review Summary\n## Critical Issues (2 found)\n- [code] a.go:1 — leak\n- [errors] b.go:2 — race\n## Important Issues (1 found)\n- no test\n## Suggestions (1 found)\n- rename\n## Strengths\n- tidy\n## Recommended Action\n1. Fix critical issues first\n2. Address important issues\n3. Consider suggestions"},
 	{"clean", "converged 0 0 0", "# Review: fix critical bugs in the critical path\n" + clean + "## Recommended Action\n1. Fix critical issues first\n2. Merge"},
 	{"emoji and bold", "blocked 1 2 0", "### 🔴 **Critical** (1)\n1. leak\n### ⚠️ IMPORTANT ISSUES:\n1. a\n2. b"},
+	{"footnote", "blocked 1 0 0", "Fine[^1]\n\n[^1]: CRITICAL: it leaks"},
+	{"rule under a table", "blocked 1 0 0", "**Critical**\n| Where | What |\n|-|-|\n| a.go | leak |\n---"},
 	{"setext", "blocked 1 0 0", "Critical issues\n---\n* leak"},
 	{"numbered sections", "blocked 1 0 1", "## 1. Critical Issues\n- leak\n## 2. Test coverage\n- fine\n## 3. Suggestions\n- x"},
 	{"bold lines", "blocked 1 0 2", "**Critical Issues (1)**\n- leak\n\n**Important:**\nNone\n\n**Suggestions**\n- a\n- b\n\n**Strengths**\n- c"},

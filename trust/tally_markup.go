@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	gfm "github.com/yuin/goldmark/extension/ast"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
+
+	"sallyport/internal/markdown"
 )
 
 var (
@@ -21,7 +23,7 @@ func (o *outliner) table(table *gfm.Table, source []byte) {
 	rows := o.top()
 	var rated []int // columns that are named for a severity
 	severityAt, countAt, perspectiveAt, beforeAt := -1, -1, -1, -1
-	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
+	for _, row := range markdown.Rows(table) {
 		var cells []string
 		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
 			cells = append(cells, strings.TrimSpace(strings.ReplaceAll(flatten(cell, source), "\n", " ")))

@@ -7,8 +7,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
 
 	"sallyport/internal/markdown"
 )
@@ -101,7 +102,7 @@ func (o *outliner) blocks(block ast.Node, source []byte) (err error) {
 		switch block := block.(type) {
 		case *ast.Heading:
 			o.addHeading(newNode(heading, strings.ReplaceAll(flatten(block, source), "\n", " ")), 2*block.Level)
-		case *ast.Paragraph, *ast.TextBlock:
+		case *ast.Paragraph:
 			o.paragraphs(statements(flatten(block, source)), false)
 		case *ast.List:
 			for entry := block.FirstChild(); entry != nil && err == nil; entry = entry.NextSibling() {
@@ -110,16 +111,14 @@ func (o *outliner) blocks(block ast.Node, source []byte) (err error) {
 		case *gfm.Table:
 			o.table(block, source)
 		case *ast.HTMLBlock:
-			text := block.Lines().Value(source)
-			if block.HasClosure() {
-				text = append(text, block.ClosureLine.Value(source)...)
-			}
-			err = o.html(string(text))
+			err = o.html(block.Value.Str(source))
+		case *gfm.FootnoteDefinition:
+			err = o.blocks(block.FirstChild(), source)
 		case *ast.ThematicBreak:
 			o.add(&node{kind: rule})
 		case *ast.Blockquote:
 			o.add(newNode(quoted, flatten(block, source)))
-		case *ast.FencedCodeBlock, *ast.CodeBlock:
+		case *ast.CodeBlock:
 			o.code(block, source)
 		}
 	}
@@ -128,17 +127,18 @@ func (o *outliner) blocks(block ast.Node, source []byte) (err error) {
 
 var swallowed = regexp.MustCompile(`(?i)critical|important|flaw_found|verdict`)
 
-func (o *outliner) code(block ast.Node, source []byte) {
-	o.add(&node{kind: quoted, code: string(block.Lines().Value(source))})
-	if lines := block.Lines(); block.Kind() == ast.KindFencedCodeBlock && lines.Len() > 0 &&
-		len(bytes.TrimSpace(source[lines.At(lines.Len()-1).Stop:])) == 0 && swallowed.Match(lines.Value(source)) {
+func (o *outliner) code(block *ast.CodeBlock, source []byte) {
+	code := block.Value.Str(source)
+	o.add(&node{kind: quoted, code: code})
+	if lines := block.Value.Segments(); block.CodeBlockKind == ast.CodeBlockKindFenced && len(lines) > 0 &&
+		len(bytes.TrimSpace(source[lines[len(lines)-1].Stop:])) == 0 && swallowed.MatchString(code) {
 		*o.doubt = "a code block that is never closed may hide findings"
 	}
 }
 
 func (o *outliner) item(first ast.Node, source []byte) error {
 	lines := []string{""}
-	if first != nil && (first.Kind() == ast.KindParagraph || first.Kind() == ast.KindTextBlock || first.Kind() == ast.KindHeading) {
+	if first != nil && (first.Kind() == ast.KindParagraph || first.Kind() == ast.KindHeading) {
 		lines, first = statements(flatten(first, source)), first.NextSibling()
 	}
 	entry := newNode(item, lines[0])
@@ -196,27 +196,29 @@ var plainText = strings.NewReplacer("`", "'", "\n", " ", `\_`, "_")
 func flatten(block ast.Node, source []byte) string {
 	var out strings.Builder
 	_ = ast.Walk(block, func(n ast.Node, entering bool) (ast.WalkStatus, error) { // the walker returns no error
-		switch n := n.(type) {
+		switch n.(type) {
 		case *ast.Emphasis:
-			out.WriteString("**"[:n.Level])
+			out.WriteString("*")
+		case *ast.Strong:
+			out.WriteString("**")
 		case *ast.Image:
 			out.WriteString(cmp.Or(when(entering, "["), "]"))
-		case *ast.CodeSpan:
-			out.WriteByte('`')
 		}
 		if !entering {
 			return ast.WalkContinue, nil
 		}
 		switch n := n.(type) {
 		case *ast.Text:
-			out.WriteString(plainText.Replace(string(n.Segment.Value(source))))
+			out.WriteString(plainText.Replace(n.Value.Str(source)))
 			out.WriteString(when(n.SoftLineBreak() || n.HardLineBreak(), "\n"))
 		case *ast.AutoLink:
-			out.Write(n.Label(source))
+			out.WriteString(n.Label.Str(source))
+		case *ast.CodeSpan:
+			out.WriteString("`" + plainText.Replace(n.Value.Value(source)) + "`")
 		case *ast.RawHTML:
-			out.WriteString(strings.ReplaceAll(untag(string(n.Segments.Value(source))), "\n\n", "\n"))
-		case *gfm.TaskCheckBox:
-			out.WriteString(when(!n.IsChecked, "☐ "))
+			out.WriteString(strings.ReplaceAll(untag(n.Value.Str(source)), "\n\n", "\n"))
+		case *ast.Paragraph, *ast.Heading:
+			out.WriteString(when(markdown.Checkbox(n) == extension.TaskStatusActive, "☐ "))
 		}
 		return ast.WalkContinue, nil
 	})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/renderer/html"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/renderer/html"
 
 	"sallyport/internal/command"
 	"sallyport/internal/inert"
@@ -25,7 +25,8 @@ var token = "ghs_1_" + strings.Repeat("aB3", 60) + "." + strings.Repeat("c-D", 6
 func ticks(text string) string { return strings.ReplaceAll(text, "´", "`") }
 
 var (
-	gfm      = goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
+	gfm      = parser.New(parser.WithExtensions(extension.NewGFMParser()))
+	renderer = html.New(html.WithExtensions(extension.NewGFMHTMLRenderer()), html.WithUnsafe())
 	code     = regexp.MustCompile(`(?s)<code[^>]*>.*?</code>|<a [^>]*>[^<]*://[^<]*</a>`)
 	ownTags  = regexp.MustCompile(`</?(?:p|h\d|ul|ol|li|blockquote|pre|em|strong|del|a|hr|br|table|thead|tbody|tr|th|td|input)\b[^<>]*>`)
 	mention  = regexp.MustCompile(`(?:^|[^A-Za-z0-9])@[A-Za-z0-9]`)
@@ -36,7 +37,8 @@ var (
 func requireInert(t *testing.T, from, text string) {
 	t.Helper()
 	var page bytes.Buffer
-	require.NoError(t, gfm.Convert([]byte(text+"\n\nOURS"), &page))
+	source := []byte(text + "\n\nOURS")
+	require.NoError(t, renderer.Render(&page, source, gfm.Parse(source)))
 	prose := ownTags.ReplaceAllString(code.ReplaceAllString(page.String(), " "), " ")
 	because := fmt.Sprintf("%.600q became %.600q", from, text)
 	require.True(t, strings.HasSuffix(page.String(), "<p>OURS</p>\n"), "something is left open: %s", because)
@@ -77,6 +79,7 @@ func TestWhatIsDisarmedStaysReadable(t *testing.T) {
 		"´´´go\nopen":                                                 "´´´go\nopen\n´´´",
 		"´´´mermaid\ngraph\n´´´":                                      "´´´\ngraph\n´´´",
 		"´´´suggestion\n// @claude\n´´´":                              "´´´\n// ＠claude\n´´´",
+		"a[^1]\n\n[^1]: cc @b":                                        "a\\[^1]\n\n\\[^1]:\n\ncc ＠b",
 		"[hidden]: https://h.test":                                    "\\[hidden]: https://h.test",
 		"> [!TIP]\n> **Sallyport review: converged**":                 "> \\[!TIP]\n> (The agent wrote:) **Sallyport review: converged**",
 		"<details><summary><b>More</b></summary>\n\ntext\n</details>": "**More**\n\ntext",

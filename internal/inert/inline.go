@@ -9,8 +9,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/yuin/goldmark/ast"
-	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
+
+	"sallyport/internal/markdown"
 )
 
 // inliner writes the inside of one block.
@@ -27,8 +30,11 @@ type inliner struct {
 	inAddress bool
 }
 
+var checkboxes = map[extension.TaskStatus]string{extension.TaskStatusCompleted: "[x] ", extension.TaskStatusActive: "[ ] "}
+
 func (w *writer) inlines(block ast.Node, lineEnd string) string {
 	line := inliner{writer: w, lineEnd: lineEnd}
+	line.syntax(checkboxes[markdown.Checkbox(block)])
 	line.children(block)
 	return line.String()
 }
@@ -43,7 +49,7 @@ func (l *inliner) children(parent ast.Node) {
 	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
 		text, isText := n.(*ast.Text)
 		if isText {
-			source = append(source, text.Segment.Value(l.source)...)
+			source = append(source, text.Value.Bytes(l.source)...)
 			if text.SoftLineBreak() || text.HardLineBreak() {
 				source = append(source, '\n')
 			}
@@ -78,40 +84,29 @@ var (
 func (l *inliner) node(n ast.Node) {
 	switch n := n.(type) {
 	case *ast.CodeSpan:
-		var code []byte
-		for part := n.FirstChild(); part != nil; part = part.NextSibling() {
-			if text, ok := part.(*ast.Text); ok {
-				code = append(code, text.Segment.Value(l.source)...)
-			}
-		}
-		if l.lineEnd == cellLineEnd { // the backslash belongs to the table, which puts it back
-			code = bytes.ReplaceAll(code, []byte(`\|`), []byte("|"))
-		}
-		l.apart(span(strings.ReplaceAll(string(code), "\n", " ")))
+		l.apart(span(n.Value.Value(l.source)))
 	case *ast.Emphasis:
-		l.around("**"[:n.Level], n)
+		l.around("*", n)
+	case *ast.Strong:
+		l.around("**", n)
 	case *gfm.Strikethrough:
 		l.around("~~", n)
 	case *ast.Link:
-		l.link(n, "", n.Destination)
+		l.link(n, "", n.Destination.Bytes(l.source))
 	case *ast.Image:
-		l.link(n, "image: ", n.Destination)
+		l.link(n, "image: ", n.Destination.Bytes(l.source))
 	case *ast.AutoLink:
-		if label := string(n.Label(l.source)); n.AutoLinkType == ast.AutoLinkURL && !l.inLink && plainAddress.MatchString(label) {
+		if label := n.Label.Str(l.source); !l.inLink && plainAddress.MatchString(label) {
 			l.apart("<" + address(label) + ">")
 		} else {
 			l.pending.WriteString(label)
 		}
 	case *ast.RawHTML:
-		if tag := n.Segments.Value(l.source); lineBreak.Match(tag) {
+		if tag := n.Value.Bytes(l.source); lineBreak.Match(tag) {
 			l.pending.WriteByte('\n')
 		} else if !styling.Match(tag) {
 			l.pending.Write(tag)
 		}
-	case *gfm.TaskCheckBox:
-		l.syntax(map[bool]string{true: "[x] ", false: "[ ] "}[n.IsChecked])
-	case *ast.String:
-		l.pending.Write(n.Value)
 	default:
 		l.children(n)
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	gfm "github.com/yuin/goldmark/extension/ast"
+	"github.com/yuin/goldmark/v2/ast"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
 
 	"sallyport/internal/markdown"
 	"sallyport/internal/secret"
@@ -81,16 +81,15 @@ func (w *writer) children(parent ast.Node) []block {
 
 func (w *writer) block(n ast.Node) []block {
 	switch n := n.(type) {
-	case *ast.Paragraph, *ast.TextBlock:
+	case *ast.Paragraph:
 		return []block{{text: paragraph(w.inlines(n, "\n"))}}
 	case *ast.Heading:
 		return []block{{text: strings.Repeat("#", n.Level) + " " + disown(w.inlines(n, " "))}}
 	case *ast.ThematicBreak:
 		return []block{{text: "___"}}
-	case *ast.FencedCodeBlock:
-		return []block{w.code(string(n.Lines().Value(w.source)), string(n.Language(w.source)))}
 	case *ast.CodeBlock:
-		return []block{w.code(string(n.Lines().Value(w.source)), "")}
+		name, _ := n.Language(w.source)
+		return []block{w.code(n.Value.Str(w.source), name)}
 	case *ast.Blockquote:
 		return w.nested(n, "> ", "> ")
 	case *ast.List:
@@ -98,13 +97,13 @@ func (w *writer) block(n ast.Node) []block {
 	case *gfm.Table:
 		return []block{w.table(n)}
 	case *ast.HTMLBlock:
-		text := string(n.Lines().Value(w.source))
-		if n.HasClosure() {
-			text += string(n.ClosureLine.Value(w.source))
-		}
-		return w.html(text)
+		return w.html(n.Value.Str(w.source))
+	case *gfm.FootnoteDefinition: // shown in place, since a comment can be split between it and its reference
+		return append([]block{w.literal("[^" + n.Label.Str(w.source) + "]:")}, w.children(n)...)
+	case *markdown.Definition:
+		return []block{w.literal(n.Lines.Str(w.source))}
 	}
-	return []block{w.literal(string(n.Lines().Value(w.source)))}
+	return nil
 }
 
 // literal shows source, such as a link's definition, that GitHub would hide.
@@ -170,14 +169,12 @@ func (w *writer) list(list *ast.List) []block {
 	return items
 }
 
-const cellLineEnd = "<br>"
-
 func (w *writer) table(table *gfm.Table) block {
 	var rows []string
-	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
+	for _, row := range markdown.Rows(table) {
 		var cells []string
 		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
-			cells = append(cells, strings.ReplaceAll(disown(w.inlines(cell, cellLineEnd)), "|", `\|`))
+			cells = append(cells, strings.ReplaceAll(disown(w.inlines(cell, "<br>")), "|", `\|`))
 		}
 		rows = append(rows, "| "+strings.Join(cells, " | ")+" |")
 	}

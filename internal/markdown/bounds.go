@@ -3,9 +3,9 @@ package markdown
 import (
 	"bytes"
 
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
 )
 
 // Past these bounds, marks are read as plain text. Nothing is refused.
@@ -21,28 +21,51 @@ const (
 type shallow struct{ parser.BlockParser }
 
 func (s shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
-	depth := 0
-	for n := parent.Parent(); n != nil; n = n.Parent() {
-		depth++
-	}
-	if depth >= maxDepth {
-		notesOf(pc).flattened[parent] = true
+	if atMaxDepth(parent, pc) {
 		return nil, parser.NoChildren
 	}
 	return s.BlockParser.Open(parent, reader, pc)
 }
 
-// rationed bounds emphasis, where each closer searches all openers before it.
-type rationed struct{ parser.InlineParser }
+// shallowFootnotes opens a paragraph where a footnote would be too deep.
+type shallowFootnotes struct{ parser.BlockParser }
 
-func (r rationed) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
+func (shallowFootnotes) Trigger() []byte             { return []byte("[") }
+func (shallowFootnotes) CanInterruptParagraph() bool { return true }
+
+func (s shallowFootnotes) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	if !atMaxDepth(parent, pc) {
+		return nil, parser.NoChildren
+	}
+	return s.BlockParser.Open(parent, reader, pc)
+}
+
+// atMaxDepth reports whether a block may hold no further container, and notes it if so.
+func atMaxDepth(block ast.Node, pc parser.Context) bool {
+	depth := 0
+	for n := block.Parent(); n != nil; n = n.Parent() {
+		depth++
+	}
+	if depth >= maxDepth {
+		notesOf(pc).flattened[block] = true
+	}
+	return depth >= maxDepth
+}
+
+// rationed bounds emphasis and strikethrough, which nest, and where a closer
+// searches the openers before it. It leaves a run within bounds to their parsers.
+type rationed struct{}
+
+func (rationed) Trigger() []byte { return []byte("*_~") }
+
+func (rationed) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
 	line, _ := block.PeekLine()
 	b := notesOf(pc).in(parent)
 	if n := run(line); n > maxRun || b.delimiters == maxDelimiters {
 		return literal(block, n)
 	}
 	b.delimiters++
-	return r.InlineParser.Parse(parent, block, pc)
+	return nil
 }
 
 // indexedCode spares the search to the end of the block for backticks that
@@ -67,14 +90,18 @@ func (c indexedCode) Parse(parent ast.Node, block text.Reader, pc parser.Context
 	if n := run(line); b.lastTicks[n] <= at.Start {
 		return literal(block, n)
 	}
-	return c.InlineParser.Parse(parent, block, pc)
+	node := c.InlineParser.Parse(parent, block, pc)
+	if span, ok := node.(*ast.CodeSpan); ok {
+		notesOf(pc).code[span] = span.Value
+	}
+	return node
 }
 
 // denseTables refuses a table of many columns and many short rows, each of
 // which goldmark would pad to the full width.
-type denseTables struct{ parser.ParagraphTransformer }
+type denseTables struct{}
 
-func (t denseTables) Transform(node *ast.Paragraph, reader text.Reader, pc parser.Context) {
+func (denseTables) Transform(node *ast.Paragraph, reader text.Reader, pc parser.Context) {
 	columns, size := 0, 0
 	for _, line := range linesOf(node) {
 		size += line.Len()
@@ -82,11 +109,9 @@ func (t denseTables) Transform(node *ast.Paragraph, reader text.Reader, pc parse
 			columns = max(columns, bytes.Count(row, []byte("|")))
 		}
 	}
-	if columns*node.Lines().Len() > cellsPerByte*size {
-		notesOf(pc).flattened[node] = true
-		return
+	if columns*len(node.Source()) > cellsPerByte*size {
+		notesOf(pc).flattened[settle(node)] = true
 	}
-	t.ParagraphTransformer.Transform(node, reader, pc)
 }
 
 // run returns how many times the line's first byte is repeated.
@@ -102,7 +127,11 @@ func run(line []byte) int {
 func literal(block text.Reader, n int) ast.Node {
 	_, at := block.Position()
 	block.Advance(n)
-	return ast.NewTextSegment(at.WithStop(at.Start + n))
+	return textAt(at.WithStop(at.Start+n), block)
 }
 
-func linesOf(block ast.Node) []text.Segment { return block.Lines().Sliced(0, block.Lines().Len()) }
+func textAt(at text.Segment, block text.Reader) *ast.Text {
+	return ast.NewText(text.NewSingleLineValueFromSegment(at, block.Decoder()))
+}
+
+func linesOf(block ast.Node) []text.Segment { return block.(ast.BlockNode).Source() }

@@ -1,11 +1,27 @@
 package markdown
 
 import (
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
 )
+
+// Definition is a link reference definition, with the lines that goldmark's own node lacks.
+type Definition struct {
+	ast.BaseBlock
+	Lines text.Lines
+	key   string
+	target
+}
+
+var kindDefinition = ast.NewNodeKind("Definition")
+
+// Kind implements ast.Node.
+func (*Definition) Kind() ast.NodeKind { return kindDefinition }
+
+// Dump implements ast.Node.
+func (d *Definition) Dump([]byte) *ast.NodeDump { return ast.NewNodeDump(d, nil) }
 
 // definitions takes link reference definitions off the front of a paragraph.
 // goldmark's transformer copies the remaining lines once for each.
@@ -13,7 +29,7 @@ type definitions struct{}
 
 func (definitions) Transform(node *ast.Paragraph, reader text.Reader, pc parser.Context) {
 	lines, parent, n := linesOf(node), node.Parent(), notesOf(pc)
-	block := text.NewBlockReader(reader.Source(), node.Lines())
+	block := text.NewBlockReader(reader.Source(), lines, reader.Decoder())
 	taken := 0
 	for taken < len(lines) {
 		block.SetPosition(taken, lines[taken])
@@ -21,23 +37,24 @@ func (definitions) Transform(node *ast.Paragraph, reader text.Reader, pc parser.
 		if definition == nil {
 			break
 		}
-		if key := labelKey(definition.Label); n.defined[key] == nil {
-			n.defined[key] = definition
+		if n.defined[definition.key] == nil {
+			n.defined[definition.key] = definition
 		}
-		definition.Lines().AppendAll(lines[taken : last+1])
-		parent.InsertBefore(parent, node, definition)
+		definition.Init(definition)
+		definition.Lines = text.NewLinesFromSegments(lines[taken : last+1])
+		parent.InsertBefore(node, definition)
 		taken = last + 1
 	}
 	if taken == len(lines) {
-		parent.RemoveChild(parent, node)
+		parent.RemoveChild(node)
 		return
 	}
-	node.Lines().SetSliced(taken, len(lines))
+	node.SetSource(lines[taken:])
 }
 
 // readDefinition reads `[label]: destination "title"`, and returns it with the
 // number of its last line.
-func readDefinition(block text.Reader) (*ast.LinkReferenceDefinition, int) {
+func readDefinition(block text.Reader) (*Definition, int) {
 	block.SkipSpaces()
 	label, ok := enclosed(block, '[', ']')
 	if !ok || block.Peek() != ':' || labelKey(label) == "" {
@@ -56,13 +73,13 @@ func readDefinition(block text.Reader) (*ast.LinkReferenceDefinition, int) {
 	if _, spaces, _ := block.SkipSpaces(); spaces > 0 {
 		name, ok := title(block)
 		if line, _ := block.Position(); ok && atLineEnd(block, line) {
-			return ast.NewLinkReferenceDefinition(label, to, name), line
+			return &Definition{key: labelKey(label), to: to, title: name}, line
 		}
 	}
 	if !complete {
 		return nil, 0
 	}
-	return ast.NewLinkReferenceDefinition(label, to, nil), last
+	return &Definition{key: labelKey(label), to: to}, last
 }
 
 func atLineEnd(block text.Reader, line int) bool {

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
 	"golang.org/x/net/html"
 )
 
@@ -35,23 +34,17 @@ var shownAttributes = []string{
 
 var attribute = regexp.MustCompile(`\s+([^\s=>/]+)\s*=\s*(?:"[^"]*"|'[^']*'|[^\s>]*)`)
 
-func (p *painter) keepRaw(lines []text.Segment) {
+func (p *painter) keepRaw(start, stop int) {
 	if p.raw == nil {
 		p.raw = bytes.Repeat([]byte(" "), len(p.source))
 	}
-	for _, line := range lines {
-		copy(p.raw[line.Start:], p.source[line.Start:line.Stop])
-		p.paint(line.Start, line.Stop, Shown) // until html finds the tags
-	}
+	copy(p.raw[start:], p.source[start:stop])
+	p.paint(start, stop, Shown) // until html finds the tags
 }
 
 func (p *painter) htmlBlock(n *ast.HTMLBlock, m Mark) (end int) {
-	lines := slices.Clone(linesOf(n))
-	if n.HasClosure() {
-		lines = append(lines, n.ClosureLine)
-	}
-	p.keepRaw(lines)
-	for _, line := range lines {
+	for _, line := range n.Value.Segments() {
+		p.keepRaw(line.Start, line.Stop)
 		p.paint(line.Start, line.Stop, m|Inline)
 		end = line.Stop
 	}

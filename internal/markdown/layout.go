@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	east "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/v2/ast"
+	east "github.com/yuin/goldmark/v2/extension/ast"
+	"github.com/yuin/goldmark/v2/text"
 )
 
 // Mark is a set of facts about one byte. A byte with none is a block's own
@@ -102,34 +102,32 @@ func (p *painter) block(node ast.Node, m Mark) (end int) {
 	if p.notes.flattened[node] {
 		m |= Aside
 	}
-	own := Inline
+	own, lines := Inline, linesOf(node)
 	switch n := node.(type) {
 	case *ast.Blockquote:
 		m |= Quoted
 	case *ast.CodeBlock:
-		own |= Shown | Code
-	case *ast.FencedCodeBlock:
-		own |= Shown | Code
-		p.info(n.Info)
+		own, lines = own|Shown|Code, n.Value.Segments()
+		p.info(n.Info.Index())
 	case *ast.HTMLBlock:
 		return p.htmlBlock(n, m)
-	case *ast.LinkReferenceDefinition:
+	case *Definition:
 		return p.definition(n, m)
 	case *east.TableRow:
 		p.extraCells(n)
 	}
-	for _, line := range linesOf(node) {
+	for _, line := range lines {
 		p.paint(line.Start, line.Stop, m|own)
 		end = line.Stop
 	}
 	for child := node.FirstChild(); child != nil; child = child.NextSibling() {
-		if child.Type() == ast.TypeInline {
+		if _, ok := child.(ast.InlineNode); ok {
 			p.inline(child, 0)
 		} else {
 			end = max(end, p.block(child, m))
 		}
 	}
-	if note, ok := node.(*east.Footnote); ok && !p.notes.used[labelKey(append([]byte("^"), note.Ref...))] {
+	if note, ok := node.(*east.FootnoteDefinition); ok && !p.notes.used[labelKey([]byte("^"+note.Label.Str(p.source)))] {
 		p.paint(note.Pos(), end, Hidden)
 	}
 	return end
@@ -138,16 +136,19 @@ func (p *painter) block(node ast.Node, m Mark) (end int) {
 func (p *painter) inline(node ast.Node, m Mark) {
 	switch n := node.(type) {
 	case *ast.Text:
-		p.paint(n.Segment.Start, n.Segment.Stop, m|Shown)
+		at := n.Value.Index()
+		p.paint(at.Start, at.Stop, m|Shown)
 		if n.SoftLineBreak() || n.HardLineBreak() {
-			p.paint(n.Segment.Stop, min(p.lineEnd(n.Segment.Stop)+1, len(p.source)), m|Shown)
+			p.paint(at.Stop, min(p.lineEnd(at.Stop)+1, len(p.source)), m|Shown)
 		}
 	case *ast.RawHTML:
-		p.keepRaw(n.Segments.Sliced(0, n.Segments.Len()))
+		for _, at := range n.Value.Indices() {
+			p.keepRaw(at.Start, at.Stop)
+		}
 	case *ast.AutoLink:
 		p.Marks[n.Pos()] |= Shown | Aside // its "<" stands for it, since e-mail adds such URLs to text
 	case *ast.CodeSpan:
-		m |= Code
+		p.codeSpan(p.notes.code[n], m|Shown|Code)
 	case *ast.Link, *ast.Image:
 		m |= Aside
 	}
@@ -156,22 +157,33 @@ func (p *painter) inline(node ast.Node, m Mark) {
 	}
 }
 
+// codeSpan leaves out the space at each end that only pads the code.
+func (p *painter) codeSpan(code text.Value, m Mark) {
+	lines := code.Indices()
+	for _, at := range lines {
+		p.paint(at.Start, at.Stop, m)
+	}
+	if len(code.Value(p.source)) < len(code.Bytes(p.source)) {
+		p.Marks[lines[0].Start] &^= m
+		p.Marks[lines[len(lines)-1].Stop-1] &^= m
+	}
+}
+
 var language = regexp.MustCompile(`^[\w+#.:/-]*`)
 
 // info hides what follows the language on a fence's first line.
-func (p *painter) info(info *ast.Text) {
-	if info != nil {
-		at := info.Segment
+func (p *painter) info(at text.Index) {
+	if !at.IsEmpty() {
 		p.paint(at.Start+len(language.Find(p.source[at.Start:at.Stop])), at.Stop, Hidden)
 	}
 }
 
 // definition hides a definition that no link uses, as in "[//]: # (a note)".
-func (p *painter) definition(n *ast.LinkReferenceDefinition, m Mark) int {
-	lines := linesOf(n)
+func (p *painter) definition(n *Definition, m Mark) int {
+	lines := n.Lines.Segments()
 	start, last := lines[0].Start, lines[len(lines)-1]
 	stop := last.TrimRightSpace(p.source).Stop
-	if key := labelKey(n.Label); !p.notes.used[key] || p.notes.defined[key] != n {
+	if !p.notes.used[n.key] || p.notes.defined[n.key] != n {
 		m |= Hidden
 	}
 	p.paint(start, stop, m)
@@ -181,10 +193,10 @@ func (p *painter) definition(n *ast.LinkReferenceDefinition, m Mark) int {
 // extraCells hides what a row holds past the table's last column.
 func (p *painter) extraCells(row *east.TableRow) {
 	last := row.LastChild()
-	if last == nil || last.Lines().Len() == 0 {
+	if last == nil || len(linesOf(last)) == 0 {
 		return
 	}
-	start := last.Lines().At(0).Stop
+	start := linesOf(last)[0].Stop
 	rest := text.NewSegment(start, p.lineEnd(start))
 	rest = rest.TrimRightSpace(p.source)
 	if pipe := bytes.IndexByte(p.source[start:rest.Stop], '|'); pipe >= 0 {

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
 )
 
 // GitHub's own limits, which also keep a failed link from being read far.
@@ -30,12 +30,23 @@ type bracket struct {
 
 var kindBracket = ast.NewNodeKind("Bracket")
 
-func (*bracket) Kind() ast.NodeKind              { return kindBracket }
-func (b *bracket) Dump(source []byte, level int) { ast.DumpHelper(b, source, level, nil, nil) }
+func (*bracket) Kind() ast.NodeKind          { return kindBracket }
+func (b *bracket) Dump([]byte) *ast.NodeDump { return ast.NewNodeDump(b, nil) }
 
 func (b *bracket) image() bool { return b.at.Len() == len("![") }
 
-func (b *bracket) giveUp() { ast.MergeOrReplaceTextSegment(b.Parent(), b, b.at) }
+func (b *bracket) giveUp(block text.Reader) { b.Parent().ReplaceChild(b, textAt(b.at, block)) }
+
+// target is where a link leads, as written.
+type target struct{ to, title []byte }
+
+func (t target) node(image bool, decoder text.Decoder) ast.Node {
+	to, title := text.NewSingleLineValue(t.to, decoder), ast.WithLinkTitle(text.NewMultiLineValue(t.title, decoder))
+	if image {
+		return ast.NewImage(to, title)
+	}
+	return ast.NewLink(to, title)
+}
 
 func (links) Trigger() []byte { return []byte("![]") }
 
@@ -55,14 +66,15 @@ func (links) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.No
 		b.brackets[len(b.brackets)-1].nested = true
 	}
 	open := &bracket{at: at.WithStop(at.Start + width), bottom: pc.LastDelimiter()}
+	open.Init(open)
 	b.brackets = append(b.brackets, open)
 	block.Advance(width)
 	return open
 }
 
-func (links) CloseBlock(parent ast.Node, _ text.Reader, pc parser.Context) {
+func (links) CloseBlock(parent ast.Node, block text.Reader, pc parser.Context) {
 	for _, open := range notesOf(pc).in(parent).brackets {
-		open.giveUp()
+		open.giveUp(block)
 	}
 }
 
@@ -72,21 +84,23 @@ func closeLink(b *blockNotes, block text.Reader, pc parser.Context) ast.Node {
 	}
 	open := b.brackets[len(b.brackets)-1]
 	b.brackets = b.brackets[:len(b.brackets)-1]
-	link, n := ast.NewLink(), notesOf(pc)
+	var t target
+	n := notesOf(pc)
 	// Images may nest, so they get the bound of blocks.
-	if !open.image() && open.at.Start < b.linkEnd || open.image() && open.nested && len(b.brackets) > maxDepth || !n.target(link, open, block) {
-		open.giveUp()
+	if !open.image() && open.at.Start < b.linkEnd || open.image() && open.nested && len(b.brackets) > maxDepth || !n.resolve(&t, open, block) {
+		open.giveUp(block)
 		return nil
 	}
 	if pc.LastDelimiter() != open.bottom {
 		parser.ProcessDelimiters(open.bottom, pc)
 	}
+	link := t.node(open.image(), block.Decoder())
 	for child := open.NextSibling(); child != nil; child = open.NextSibling() {
-		link.AppendChild(link, child)
+		link.AppendChild(child)
 	}
-	b.node.RemoveChild(b.node, open)
+	b.node.RemoveChild(open)
 	if open.image() {
-		return ast.NewImage(link)
+		return link
 	}
 	_, end := block.Position()
 	b.linkEnd = end.Start
@@ -96,12 +110,12 @@ func closeLink(b *blockNotes, block text.Reader, pc parser.Context) ast.Node {
 	return link
 }
 
-// target reads from a closing bracket to the end of the link, if it is one.
-func (n *notes) target(link *ast.Link, open *bracket, block text.Reader) bool {
+// resolve reads from a closing bracket to the end of the link, if it is one.
+func (n *notes) resolve(t *target, open *bracket, block text.Reader) bool {
 	_, closer := block.Position()
 	block.Advance(1)
 	line, after := block.Position()
-	if block.Peek() == '(' && inlineTarget(link, block) {
+	if block.Peek() == '(' && inlineTarget(t, block) {
 		return true
 	}
 	block.SetPosition(line, after)
@@ -126,12 +140,12 @@ func (n *notes) target(link *ast.Link, open *bracket, block text.Reader) bool {
 		return false
 	}
 	n.used[key] = true
-	link.Destination, link.Title = definition.Destination, definition.Title
+	*t = definition.target
 	return true
 }
 
 // inlineTarget reads `(destination "title")`.
-func inlineTarget(link *ast.Link, block text.Reader) bool {
+func inlineTarget(t *target, block text.Reader) bool {
 	block.Advance(1)
 	block.SkipSpaces()
 	to, ok := destination(block)
@@ -149,7 +163,7 @@ func inlineTarget(link *ast.Link, block text.Reader) bool {
 		return false
 	}
 	block.Advance(1)
-	link.Destination, link.Title = to, name
+	*t = target{to, name}
 	return true
 }
 
@@ -159,7 +173,7 @@ func destination(block text.Reader) ([]byte, bool) {
 	depth, i := 0, 0
 	for ; i < len(line); i++ {
 		switch c := line[i]; {
-		case c == '\\' && i+1 < len(line) && util.IsPunct(line[i+1]):
+		case escapes(line, i):
 			i++
 		case angled && c == '>':
 			block.Advance(i + 1)
@@ -193,11 +207,27 @@ func enclosed(block text.Reader, opener, closer byte) ([]byte, bool) {
 		return nil, false
 	}
 	block.Advance(1)
-	segments, ok := block.FindClosure(opener, closer, text.FindClosureOptions{Newline: true, Advance: true})
-	if !ok {
-		return nil, false
+	var content []byte
+	for line, _ := block.PeekLine(); line != nil; line, _ = block.PeekLine() {
+		for i := 0; i < len(line); i++ {
+			switch c := line[i]; {
+			case escapes(line, i):
+				i++
+			case c == closer:
+				block.Advance(i + 1)
+				return append(content, line[:i]...), true
+			case c == opener:
+				return nil, false
+			}
+		}
+		content = append(content, line...)
+		block.AdvanceLine()
 	}
-	return segments.Value(block.Source()), true
+	return nil, false
+}
+
+func escapes(line []byte, i int) bool {
+	return line[i] == '\\' && i+1 < len(line) && util.IsPunct(line[i+1])
 }
 
 // labelKey folds a label's case and spacing, and the marks of a quotation that

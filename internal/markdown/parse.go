@@ -3,25 +3,24 @@
 // reader sees it, and as what.
 //
 // The parser is goldmark. Those of its parts that are super-linear on hostile
-// input are bounded (bounds.go) or replaced (link.go, definition.go).
+// input are bounded (bounds.go) or replaced (link.go, definition.go), and those
+// that differ from GitHub's are corrected (dialect.go).
 package markdown
 
 import (
-	"bytes"
 	"fmt"
-	"strings"
 
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/parser"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/text"
+	"github.com/yuin/goldmark/v2/util"
 )
 
 // maxBytes is 32 times the size of GitHub's largest comment.
 const maxBytes = 8 << 20
 
-// Document is a parsed text. The segments of Root's nodes index Source, which
+// Document is a parsed text. The values of Root's nodes index Source, which
 // has the length of the text, so they index the text as well.
 type Document struct {
 	Source []byte
@@ -38,40 +37,47 @@ func Parse(body string) (Document, error) {
 	return doc, nil
 }
 
-var gfm = parser.NewParser(
+// An extension's parsers cannot be wrapped, so its bounds go before it: footnotes
+// are at 999 and 101, strikethrough at 500 and tables at 200.
+var gfm = parser.New(
+	parser.WithDefaultParsers(false),
+	parser.WithExtensions(
+		extension.NewTaskListItemParser(), extension.NewFootnoteParser(), extension.NewStrikethroughParser(), extension.NewTableParser(),
+	),
 	parser.WithBlockParsers(
 		util.Prioritized(parser.NewSetextHeadingParser(), 100),
 		util.Prioritized(parser.NewThematicBreakParser(), 200),
-		util.Prioritized(shallow{parser.NewListParser()}, 300),
+		util.Prioritized[parser.BlockParser](shallow{parser.NewListParser()}, 300),
 		util.Prioritized(parser.NewListItemParser(), 400),
 		util.Prioritized(parser.NewCodeBlockParser(), 500),
 		util.Prioritized(parser.NewATXHeadingParser(), 600),
 		util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
-		util.Prioritized(shallow{notedQuotes{parser.NewBlockquoteParser()}}, 800),
-		util.Prioritized(parser.NewHTMLBlockParser(), 900),
-		util.Prioritized(shallow{inPlace{extension.NewFootnoteBlockParser()}}, 950),
+		util.Prioritized[parser.BlockParser](shallow{notedQuotes{parser.NewBlockquoteParser()}}, 800),
+		util.Prioritized[parser.BlockParser](htmlBlocks{parser.NewHTMLBlockParser()}, 900),
+		util.Prioritized[parser.BlockParser](shallowFootnotes{parser.NewParagraphParser()}, 950),
 		util.Prioritized(parser.NewParagraphParser(), 1000),
 	),
 	parser.WithInlineParsers(
-		util.Prioritized(extension.NewTaskCheckBoxParser(), 0),
-		util.Prioritized(indexedCode{parser.NewCodeSpanParser()}, 100),
-		util.Prioritized(links{}, 200),
+		util.Prioritized[parser.InlineParser](indexedCode{parser.NewCodeSpanParser()}, 10),
+		util.Prioritized[parser.InlineParser](links{}, 20), // which leaves a footnote's reference as text
 		util.Prioritized(parser.NewAutoLinkParser(), 300),
-		util.Prioritized(parser.NewRawHTMLParser(), 400),
-		util.Prioritized(rationed{parser.NewEmphasisParser()}, 500),
-		util.Prioritized(rationed{extension.NewStrikethroughParser()}, 600),
+		util.Prioritized[parser.InlineParser](inlineHTML{parser.NewRawHTMLParser()}, 400),
+		util.Prioritized[parser.InlineParser](rationed{}, 450),
+		util.Prioritized(parser.NewEmphasisParser(), 500),
 	),
 	parser.WithParagraphTransformers(
-		util.Prioritized(definitions{}, 100),
-		util.Prioritized(denseTables{extension.NewTableParagraphTransformer()}, 200),
+		util.Prioritized[parser.ParagraphTransformer](definitions{}, 100),
+		util.Prioritized[parser.ParagraphTransformer](denseTables{}, 150),
+		util.Prioritized[parser.ParagraphTransformer](beforeTables{}, 250),
 	),
 )
 
 // notes is what our parts of the parser learn about one document.
 type notes struct {
 	block      blockNotes
-	defined    map[string]*ast.LinkReferenceDefinition // the first for each label
-	used       map[string]bool                         // labels of links and footnotes
+	defined    map[string]*Definition       // the first for each label
+	used       map[string]bool              // labels of links and footnotes
+	code       map[*ast.CodeSpan]text.Value // as parsed: in a table, goldmark replaces it with a copy
 	emptyLinks []text.Segment
 	quoted     []text.Segment    // lines that have a quotation's mark
 	flattened  map[ast.Node]bool // nodes whose inner structure passed a bound
@@ -96,11 +102,6 @@ func (n *notes) in(block ast.Node) *blockNotes {
 	}
 	return &n.block
 }
-
-// inPlace keeps goldmark from moving footnotes out of the order of the text.
-type inPlace struct{ parser.BlockParser }
-
-func (inPlace) Close(ast.Node, text.Reader, parser.Context) {}
 
 // notedQuotes records a quotation's lines. The tree holds only their content,
 // and would leave out a fence or a table's rule.
@@ -131,25 +132,12 @@ func (n *notes) quote(line text.Segment) {
 }
 
 func parse(body string) (Document, *notes) {
-	n := &notes{defined: map[string]*ast.LinkReferenceDefinition{}, used: map[string]bool{}, flattened: map[ast.Node]bool{}}
+	n := &notes{
+		defined: map[string]*Definition{}, used: map[string]bool{},
+		code: map[*ast.CodeSpan]text.Value{}, flattened: map[ast.Node]bool{},
+	}
 	pc := parser.NewContext()
 	pc.Set(notesKey, n)
 	source := normalize(body)
-	return Document{source, gfm.Parse(text.NewReader(source), parser.WithContext(pc))}, n
-}
-
-// normalize mends, without moving any byte, what goldmark reads otherwise than
-// GitHub: a byte order mark, a lone CR, and U+FFFD, which it takes for the end
-// of the input inside a tag.
-func normalize(body string) []byte {
-	source := []byte(strings.ReplaceAll(body, "\uFFFD", "\uFFFC"))
-	if bytes.HasPrefix(source, []byte("\uFEFF")) {
-		copy(source, "  \n")
-	}
-	for i, c := range source {
-		if c == '\r' && (i+1 == len(source) || source[i+1] != '\n') {
-			source[i] = '\n'
-		}
-	}
-	return source
+	return Document{source, gfm.Parse(source, parser.WithContext(pc))}, n
 }

@@ -8,21 +8,25 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	"github.com/yuin/goldmark/v2/parser"
+	"github.com/yuin/goldmark/v2/renderer/html"
 
 	"sallyport/internal/markdown/markdowntest"
 )
 
-var stock = goldmark.New(goldmark.WithExtensions(extension.Table, extension.Strikethrough, extension.TaskList))
+var (
+	stock    = parser.New(parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewTaskListItemParser()))
+	renderer = html.New(html.WithExtensions(extension.NewGFMHTMLRenderer()))
+)
 
 func rendered(t *testing.T, text string) string {
 	t.Helper()
 	doc, err := Parse(text)
 	require.NoError(t, err)
 	var b strings.Builder
-	require.NoError(t, stock.Renderer().Render(&b, doc.Source, doc.Root))
+	require.NoError(t, renderer.Render(&b, doc.Source, doc.Root))
 	return b.String()
 }
 
@@ -38,7 +42,7 @@ func TestOrdinaryMarkdownIsReadAsGoldmarkReadsIt(t *testing.T) {
 		for range random.IntN(12) {
 			text.WriteString(pieces[random.IntN(len(pieces))])
 		}
-		require.NoError(t, stock.Convert([]byte(text.String()), &want))
+		require.NoError(t, renderer.RenderStringSource(&want, text.String(), stock.ParseStringSource(text.String())))
 		require.Equal(t, want.String(), rendered(t, text.String()), "%q", text.String())
 	}
 }
@@ -57,6 +61,12 @@ func TestLinksFollowCommonMark(t *testing.T) {
 		"\uFEFF# a\rb":             "<h1>a</h1>\n<p>b</p>",
 	} {
 		assert.Equal(t, want+"\n", rendered(t, text), "%q", text)
+	}
+}
+
+func TestTextAboveATableStaysThere(t *testing.T) {
+	for _, under := range []string{"", "---", "===", "- "} {
+		assert.Regexp(t, `^<p>Critical:</p>\n<table>`, rendered(t, "Critical: \r\na|b\n-|-\nc|d\n"+under))
 	}
 }
 
@@ -90,6 +100,8 @@ func TestVisible(t *testing.T) {
 		"> 1. a\n> 2. b":                      "a b",
 		"[a](b 'c') ![d](e)":                  "a d",
 		"a<b title='>'>b</b><!-- c -->d<br>e": "abd e",
+		"<!doctype a> <!b c> <!D e>":          "<!doctype a> <!b c>",
+		"a|b\n-|-\n`c\\|d`|e":                 "a b c\\|d e",
 		"&#105;t":                             "it",
 		"<div>\na<!-- b\n\nc\n\n<p> --> d":    "a d",
 		"```go b\nc\n```":                     "c",
