@@ -2,16 +2,16 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // MaxRepositoryBytes is the size of the largest repository file that is read.
@@ -54,8 +54,6 @@ func ParseRepository(data []byte) (Repository, error) {
 	}
 }
 
-var syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // slips are the ways in which what people naturally type here is not YAML.
 var slips = []struct {
 	pattern *regexp.Regexp
@@ -67,48 +65,32 @@ var slips = []struct {
 	{regexp.MustCompile(`^[^#"']*[-\[,:]\s*\*[*./]`), `a pattern that starts with * needs quotes, as in "**/*.md"`},
 }
 
-// syntaxError finds the line that the YAML library choked on. The library names
-// the start of the enclosing block for some mistakes and no line for others, so
-// this looks for the shortest start of the file that fails in the same way.
+// syntaxError names the line at which the YAML library gave up. If a quotation, a
+// bracket or a key was still open then, it names where that began, or a slip in it.
 func syntaxError(data []byte, err error) *Error {
+	failure, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		failure = &yaml.LoadError{Message: err.Error()}
+	}
 	lines := bytes.SplitAfter(data, []byte("\n"))
-	if i := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); i >= 0 && strings.Contains(err.Error(), "UTF-8") {
+	if i := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) }); i >= 0 && strings.Contains(failure.Message, "UTF-8") {
 		return &Error{i + 1, "this line is not UTF-8; save the file as UTF-8"}
 	}
-	low, high := 1, len(lines)
-	if named, convErr := strconv.Atoi(syntaxLine.FindStringSubmatch(err.Error())[1]); convErr == nil {
-		low = min(named, high)
+	last := failure.Mark.Line
+	if last == 0 { // a character that YAML forbids has only an offset
+		last = 1 + bytes.Count(data[:min(failure.Mark.Index, len(data))], []byte("\n"))
 	}
-	for low < high {
-		middle := (low + high) / 2
-		if failure(bytes.Join(lines[:middle], nil)) == err.Error() {
-			high = middle
-		} else {
-			low = middle + 1
-		}
+	first := last
+	if !strings.Contains(failure.ContextMsg, "block") {
+		first = cmp.Or(failure.ContextMark.Line, last)
 	}
-	problem := strings.Join(strings.Fields(syntaxLine.ReplaceAllString(err.Error(), "")), " ")
-	problem = fmt.Sprintf("not valid YAML: %.120s", problem)
-	// An open bracket fails in the same way wherever the file is cut, so its mistake may lie further down.
-	if strings.Contains(problem, "expected ','") {
-		high = len(lines)
-	}
-	for line := low; line <= high; line++ {
+	problem := fmt.Sprintf("not valid YAML: %.120s", strings.Join(strings.Fields(failure.Message), " "))
+	for line := first; line <= min(last, len(lines)); line++ {
 		for _, slip := range slips {
 			if slip.pattern.Match(lines[line-1]) {
 				return &Error{line, slip.hint + " (" + problem + ")"}
 			}
 		}
 	}
-	return &Error{low, problem}
-}
-
-// failure returns the text of the error with which reading data ends.
-func failure(data []byte) string {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		if err := decoder.Decode(&yaml.Node{}); err != nil {
-			return err.Error()
-		}
-	}
+	return &Error{first, problem}
 }

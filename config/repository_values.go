@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // With these limits and a schema of fixed depth, aliases cannot blow a file up.
