@@ -91,7 +91,7 @@ type wireFinding struct {
 	Body     string         `json:"body"`
 	Path     string         `json:"path"`
 	Line     jsontext.Value `json:"line"`
-	Extras   jsontext.Value `json:",embed"` //nolint:staticcheck // an option of this json package
+	Extras   jsontext.Value `json:",embed"`
 }
 
 // lineNumber matches a line as agents give it: 12, "12", "12-15" or not at all.
@@ -104,7 +104,7 @@ func parseJSONReport(body []byte) (Report, error) {
 		Findings     []wireFinding  `json:"findings"`
 		Perspectives []string       `json:"perspectives"`
 		Dismissed    jsontext.Value `json:"dismissed"`
-		Extras       jsontext.Value `json:",embed"` //nolint:staticcheck // an option of this json package
+		Extras       jsontext.Value `json:",embed"`
 	}
 	if jsontext.Value(body).Kind() != '{' {
 		return Report{}, errors.New(`the report must be a JSON object, such as {"findings": []}`)
