@@ -5,11 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"net/http"
 	"strconv"
-
-	"encoding/json/jsontext"
 
 	"sallyport/gateway/internal/mcpwire"
 )

@@ -5,12 +5,11 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"sallyport/gateway/internal/mcpwire"
 	"sallyport/internal/secret"

@@ -3,14 +3,13 @@ package gateway
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
-
-	"encoding/json/jsontext"
-	jsonv2 "encoding/json/v2"
 
 	"sallyport/gateway/policy"
 )

@@ -3,13 +3,12 @@ package gateway
 import (
 	"cmp"
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-
-	jsonv2 "encoding/json/v2"
 
 	"sallyport/gateway/internal/mcpwire"
 	"sallyport/gateway/policy"

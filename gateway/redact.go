@@ -3,11 +3,10 @@ package gateway
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"regexp"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"sallyport/internal/secret"
 )

@@ -2,6 +2,8 @@ package trust
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"mime"
@@ -9,9 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
-	"encoding/json/v2"
 )
 
 // MaxReportBytes is the size of the largest report that is accepted.

@@ -2,9 +2,8 @@ package trust
 
 import (
 	"bytes"
-	"strings"
-
 	"encoding/json/jsontext"
+	"strings"
 )
 
 // maxExtraDepth bounds the indentation of each line. What lies deeper is flattened.

@@ -4,12 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"encoding/json/v2"
 
 	"go.opentelemetry.io/otel/trace"
 

@@ -2,6 +2,8 @@ package events
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,8 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"encoding/json/jsontext"
-	"encoding/json/v2"
+	"github.com/tidwall/gjson"
 
 	"sallyport/digest"
 	"sallyport/internal/command"
@@ -48,6 +49,24 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 
 // Parse reads a payload of one of Types. It reports false for one that needs no work.
 func Parse(eventType string, body []byte) (Event, bool, error) {
+	if isChatter(eventType, body) {
+		return Event{}, false, nil
+	}
+	return decode(eventType, body)
+}
+
+// isChatter knows the commonest event, a new comment with no command in it, in a
+// tenth of the time that decoding takes. Whatever it is unsure of is decoded.
+func isChatter(eventType string, body []byte) bool {
+	if eventType != "issue_comment" && eventType != "pull_request_review_comment" || gjson.GetBytes(body, "action").Str != "created" {
+		return false
+	}
+	var text string
+	written := gjson.GetBytes(body, "comment.body")
+	return written.Type == gjson.String && json.Unmarshal([]byte(written.Raw), &text, lenient) == nil && !command.Shaped(text)
+}
+
+func decode(eventType string, body []byte) (Event, bool, error) {
 	var p payload
 	if err := json.Unmarshal(body, &p, lenient); err != nil {
 		return Event{}, false, fmt.Errorf("malformed JSON: %w", err)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"io"
 	"math"
@@ -11,9 +13,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-
-	"encoding/json/jsontext"
-	jsonv2 "encoding/json/v2"
 )
 
 // Headers of Streamable HTTP, in the form that net/http keys them by.

@@ -3,13 +3,12 @@ package mcpwire
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"io"
 	"sync"
-
-	"encoding/json/jsontext"
 )
 
 // ErrSyntax means that the input is not JSON at all.

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"net/url"
 	"slices"
 	"strings"
-
-	"encoding/json/jsontext"
 
 	"sallyport/gateway/internal/mcpwire"
 	"sallyport/internal/secret"
