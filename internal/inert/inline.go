@@ -171,8 +171,9 @@ func address(url string) string {
 
 var (
 	entity = regexp.MustCompile(`^&#?\w+;`)
-	// path matches what follows the first slash of "/usr/bin" or "/main.go".
-	path = regexp.MustCompile(`^[\w-]*(?:/|\.\w)`)
+	// path matches what follows the first slash of "/usr/bin" or "/main.go". It takes a
+	// letter to keep the second slash alive, without which "/0/" would be a command.
+	path = regexp.MustCompile(`^(?:(?:[\w-]*[A-Za-z][\w-]*)?/|[\w-]*\.\w)`)
 )
 
 // startsPath reports whether a slash before rest starts a path, and still will once commands are disarmed.
